@@ -14,9 +14,9 @@ from crudsync.model.values import Value
 from crudsync.options import Names, StrPath, as_names
 from crudsync.sheets.export import write_export
 from crudsync.sheets.output import check_target
+from crudsync.sheets.writing.workbook import MAX_ROWS
 
 _MOST_CHOICES = 200
-_MORE_THAN_A_SHEET_HOLDS = 1_048_576
 
 
 def export(
@@ -64,9 +64,7 @@ def _read(
     positions = [*(at for at in key if at not in chosen), *dict.fromkeys(chosen)]
     columns = table.at(positions) if chosen else list(table.columns)
     try:
-        rows = catalog.backend.select(
-            table, columns, table.at(key), where, _MORE_THAN_A_SHEET_HOLDS
-        )
+        rows = catalog.backend.select(table, columns, table.at(key), where, MAX_ROWS)
     except RefusedError as error:
         raise InputError(f"{table.label} cannot be read: {error.message}") from None
     return ExportTable(

@@ -8,7 +8,7 @@ from crudsync.api.process import tuned_for_bulk
 from crudsync.api.reading import ReadAhead, find_files
 from crudsync.model.results import Written
 from crudsync.options import FileOptions, StrPath, checked
-from crudsync.sheets.merge import write_merged
+from crudsync.sheets.merge import WRITERS, write_merged
 from crudsync.sheets.output import check_target
 
 
@@ -18,7 +18,7 @@ def merge(
     """Writes an xlsx, CSV or Parquet file that applies as its sources would."""
     settings = checked(options)
     sources, notes = find_files(source, settings)
-    path = check_target(out, sources, [".xlsx", ".csv", ".parquet"])
+    path = check_target(out, sources, list(WRITERS))
     with tuned_for_bulk():
         sheets = []
         for done, file in enumerate(ReadAhead(sources, settings)):

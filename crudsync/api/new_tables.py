@@ -9,12 +9,6 @@ from crudsync.db.schema import Table
 from crudsync.errors import CrudsyncError
 
 
-def take_turns(backend: Backend, tables: Sequence[Table]) -> None:
-    # In one order, so that two runs cannot each hold what the other waits for.
-    for name in sorted({table.name for table in tables}):
-        backend.take_turn(f"crudsync {'.'.join(name)}")
-
-
 class NewTables:
     def __init__(self, backend: Backend, tables: Sequence[Table]) -> None:
         self._backend = backend
@@ -58,7 +52,7 @@ class NewTables:
         with suppress(CrudsyncError):
             backend.revive()
             with backend.transaction(write=True):
-                take_turns(backend, tables)
+                backend.take_turns(tables)
                 for table in tables:
                     if not backend.size(table):
                         backend.execute(f"DROP TABLE {backend.qualified(table.name)}")

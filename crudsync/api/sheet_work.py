@@ -15,7 +15,7 @@ from crudsync.db.journal import Journal
 from crudsync.db.journal.repeats import Guarded, Repeats
 from crudsync.db.journal.writing import Recorded
 from crudsync.db.plan.records import Plan, Verdicts
-from crudsync.db.requests import Requests, counted
+from crudsync.db.requests import Requests
 from crudsync.db.ties import Ties
 from crudsync.errors import InputError
 from crudsync.model.results import FileResult, Outcome, Result, Status
@@ -23,6 +23,7 @@ from crudsync.model.sheets import Sheet, Source, fold
 from crudsync.model.values import BLANK
 from crudsync.options import Options
 from crudsync.sheets.limits import MAX_ROWS_PER_RUN
+from crudsync.wording import counted
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
 
-from crudsync.api.new_tables import NewTables, take_turns
+from crudsync.api.new_tables import NewTables
 from crudsync.api.planned import Planned
 from crudsync.api.process import Interrupts
 from crudsync.db.backends.session import ConnectionLostError
@@ -16,7 +16,7 @@ from crudsync.db.journal.writing import Encoded, Recorded, record
 from crudsync.db.outcomes import Outcomes, cascaded
 from crudsync.db.plan import Planner
 from crudsync.db.plan.records import Change, Plan, Verdicts
-from crudsync.db.requests import Requests, counted
+from crudsync.db.requests import Requests
 from crudsync.db.schema import Table
 from crudsync.db.statements import sql_of
 from crudsync.errors import (
@@ -29,6 +29,7 @@ from crudsync.errors import (
 from crudsync.model.results import Outcome, Problem, Result, Status
 from crudsync.options import Options
 from crudsync.rules import Verb
+from crudsync.wording import counted
 
 _MOST_TRACED = 100
 _MOST_ROWS_REPLAYED = 100_000
@@ -182,7 +183,7 @@ class Transaction:
     def _writing(self) -> Iterator[None]:
         try:
             with self.backend.transaction(write=True):
-                take_turns(self.backend, self.work.tables)
+                self.backend.take_turns(self.work.tables)
                 self._new.make()
                 yield
         except UnknownOutcomeError:

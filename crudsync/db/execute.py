@@ -6,10 +6,10 @@ from itertools import groupby
 
 from crudsync.db.backends.base import Backend
 from crudsync.db.backends.session import TransactionEndedError
-from crudsync.db.plan.facts import is_pending, picker
+from crudsync.db.plan.facts import is_pending
 from crudsync.db.plan.records import Batch, Change, Later, Plan
 from crudsync.db.requests import Requests
-from crudsync.db.schema import Column, Record, Table, Vector
+from crudsync.db.schema import Column, Record, Table, Vector, picker
 from crudsync.db.statements import inserted, shapes, statements
 from crudsync.errors import RefusedError
 from crudsync.model.results import Problem, Progress

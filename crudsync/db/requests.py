@@ -84,7 +84,3 @@ def shown(value: object) -> str:
 
 def spelled_out(table: Table, positions: Sequence[int], record: Record) -> str:
     return " and ".join(f"{table.columns[at].name} {shown(record[at])}" for at in positions)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

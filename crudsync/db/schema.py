@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from crudsync.model.values import UNKNOWN, Gap, Value, ValueType
@@ -13,6 +14,12 @@ Record: TypeAlias = tuple[Any, ...]
 """Some or all of a row's values. Where a plan has no value yet, a `Gap` stands."""
 Vector: TypeAlias = Sequence[Any]
 """One column's values, for many rows."""
+
+
+def picker(positions: Sequence[int]) -> Callable[[Record], Record]:
+    if len(positions) == 1:
+        return itemgetter(slice(positions[0], positions[0] + 1))
+    return itemgetter(*positions) if positions else lambda _: ()
 
 
 class TableName(NamedTuple):

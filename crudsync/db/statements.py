@@ -5,9 +5,8 @@ from itertools import compress, groupby, repeat
 from operator import is_, ne
 
 from crudsync.db.backends.base import Assignment, Backend, Statement
-from crudsync.db.plan.facts import picker
 from crudsync.db.plan.records import Batch, Change, Plan
-from crudsync.db.schema import Column, Vector
+from crudsync.db.schema import Column, Vector, picker
 from crudsync.model.values import UNKNOWN, Gap, Kind
 from crudsync.rules import Verb
 

@@ -11,6 +11,10 @@ from typing import TypeAlias
 from crudsync.model.results import Action, Problem
 from crudsync.model.values import Value, ValueType
 
+EXCEL_DIGITS = 15
+FIRST_WORKBOOK_DATE = date(1900, 3, 1)
+"""Excel takes 1900 for a leap year, so spreadsheets disagree about the days before this one."""
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -116,7 +120,7 @@ class Sheet:
 
     @property
     def label(self) -> str:
-        return f"{self.source.name}, sheet {self.name}" if self.name else self.source.name
+        return sheet_label(self.source, self.name)
 
     def address(self, index: int, column: int) -> str:
         """Where `cells[column][index]` is: D3."""
@@ -141,6 +145,19 @@ class ExportTable:
     columns: Sequence[ExportColumn]
     key: Sequence[str]
     rows: Sequence[Sequence[Value]]
+
+
+def sheet_label(source: Source, name: str | None) -> str:
+    return f"{source.name}, sheet {name}" if name else source.name
+
+
+def is_blank(cell: Cell) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def as_excel_shows(number: float) -> float:
+    """Without the noise that arithmetic leaves beyond the digits that Excel keeps."""
+    return float(f"{number:.{EXCEL_DIGITS}g}")
 
 
 def column_letters(position: int) -> str:

@@ -47,12 +47,12 @@ class ProgressLine:
     def _draw_until_stopped(self) -> None:
         began = time.monotonic()
         if self._stopped.wait(_QUIET_SECONDS):
-            return None
+            return
         with suppress(OSError):  # A terminal that has gone away must not disturb the run.
-            while True:
+            self._draw(self._line(time.monotonic() - began))
+            while not self._stopped.wait(_REDRAW_SECONDS):
                 self._draw(self._line(time.monotonic() - began))
-                if self._stopped.wait(_REDRAW_SECONDS):
-                    return self._draw("")
+            self._draw("")
 
     def _line(self, seconds: float) -> str:
         doing, done, total = self._state

@@ -1,16 +1,16 @@
 """What `history`, `init`, `export` and `merge` print."""
 
-from collections.abc import Sequence
-
 from crudsync.model.results import History, Journal, Run, Written
 from crudsync.report.rows import RowLists, more
-from crudsync.report.screen import Screen, plural, words
+from crudsync.report.screen import Screen, words
 from crudsync.report.summary import field, show_notes
 from crudsync.report.verdict import GOOD, announce, tell_counts
+from crudsync.wording import counted, some_of
 
 RUNS_SHOWN = 20
 _NAMES_SHOWN = 3
 _SOURCES_SHOWN = 12
+_NOTHING_TO_DO = "-- The journal tables are up to date."
 
 
 def show_runs(screen: Screen, history: History, limit: int | None) -> None:
@@ -18,7 +18,7 @@ def show_runs(screen: Screen, history: History, limit: int | None) -> None:
     field(screen, "Database", history.database, "bold")
     screen.line()
     if history.pruned is not None:
-        dropped = f"Dropped the row values of {plural(history.pruned, 'run')}."
+        dropped = f"Dropped the row values of {counted(history.pruned, 'run')}."
         announce(screen, GOOD, dropped, "The record of their files is kept.")
         return
     if not history.runs:
@@ -53,7 +53,7 @@ def show_run(screen: Screen, history: History, everything: bool) -> None:
 def show_journal(screen: Screen, journal: Journal) -> None:
     if journal.sql is not None:
         # As it is, for a file or a pipe into the database's own client.
-        screen.stream.write(journal.sql.rstrip() + "\n")
+        screen.stream.write((journal.sql.rstrip() or _NOTHING_TO_DO) + "\n")
         return
     field(screen, "Database", journal.database, "bold")
     screen.line()
@@ -69,7 +69,7 @@ def show_written(screen: Screen, written: Written, source: str, everything: bool
     more(screen, len(counts) - len(kept), source)
     show_notes(screen, written.notes)
     screen.line()
-    total = f"{plural(sum(written.rows.values()), 'row')} from {plural(len(counts), source)}."
+    total = f"{counted(sum(written.rows.values()), 'row')} from {counted(len(counts), source)}."
     announce(screen, GOOD, f"Wrote {written.path}.", total)
 
 
@@ -83,9 +83,5 @@ def _state(run: Run) -> str:
 
 
 def _subject(run: Run, limit: int | None = _NAMES_SHOWN) -> str:
-    def some(names: Sequence[str]) -> str:
-        rest = len(names) - len(names[:limit])
-        return ", ".join(names[:limit]) + (f" and {rest:,} more" if rest else "")
-
-    source = f"undo of run {run.undoes}" if run.undoes else some(run.files)
-    return f"{source} → {some(run.tables)}" if run.tables else source
+    source = f"undo of run {run.undoes}" if run.undoes else some_of(run.files, limit)
+    return f"{source} → {some_of(run.tables, limit)}" if run.tables else source

@@ -6,8 +6,9 @@ from operator import attrgetter
 from typing import TypeAlias
 
 from crudsync.model.results import Outcome, Problem, Row
-from crudsync.report.screen import Screen, Span, Word, plural, words
+from crudsync.report.screen import Screen, Span, Word, words
 from crudsync.report.values import contrasted, shown
+from crudsync.wording import counted
 
 Part: TypeAlias = tuple[int, Iterable[Row]]
 """How many rows a sheet has for a list, and those rows, unbuilt."""
@@ -30,7 +31,7 @@ def action_span(action: str | None) -> Span:
 
 def more(screen: Screen, count: int, noun: str) -> None:
     if count > 0:
-        screen.say(f"… and {plural(count, 'more ' + noun)}. --all shows everything.", "dim", 2)
+        screen.say(f"… and {counted(count, 'more ' + noun)}. --all shows everything.", "dim", 2)
 
 
 class RowLists:
@@ -118,7 +119,7 @@ class RowLists:
             lines.append(("", [[(f"{column}:", "dim")], [(before, "red")], arrow]))
         if len(changes) > len(kept):
             lines.append(
-                ("", words(f"… and {plural(len(changes) - len(kept), 'more cell')}", "dim"))
+                ("", words(f"… and {counted(len(changes) - len(kept), 'more cell')}", "dim"))
             )
         return lines
 

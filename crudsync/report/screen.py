@@ -42,10 +42,6 @@ def words(text: str, style: str = "") -> list[Word]:
     return [[(word, style)] for word in text.split(" ")]
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 class Screen:
     """Collects lines until `flush`."""
 

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from crudsync.model.results import Action, FileResult, Outcome, Result, Status
 from crudsync.report.rows import Part, RowLists, action_span, more
-from crudsync.report.screen import Screen, Span, plural, printable, words
+from crudsync.report.screen import Screen, Span, printable, words
+from crudsync.wording import counted, some_of
 
 Item = TypeVar("Item")
 
@@ -83,9 +84,8 @@ class Summary:
         files = self._result.files
         field(self._screen, "Database", self._result.database, "bold")
         if files:
-            names = ", ".join(file.file for file in files[:3])
-            rest = f" and {len(files) - 3:,} more" if len(files) > 3 else ""
-            field(self._screen, "Files" if len(files) > 1 else "File", names + rest)
+            names = some_of([file.file for file in files])
+            field(self._screen, "Files" if len(files) > 1 else "File", names)
 
     def _counts(self) -> None:
         tables: defaultdict[str, defaultdict[Action | None, Counter[Outcome]]]
@@ -128,7 +128,7 @@ class Summary:
             self._screen.heading("SQL")
         for statement, rows in self._result.statements.items():
             if rows:
-                self._screen.say(f"-- {plural(rows, 'row')}", "dim", 2)
+                self._screen.say(f"-- {counted(rows, 'row')}", "dim", 2)
             for line in statement.strip().expandtabs(4).splitlines():
                 self._screen.say(line.rstrip(), indent=2)
 

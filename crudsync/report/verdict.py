@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from crudsync.errors import UnknownOutcomeError
 from crudsync.model.results import Action, Counts, Outcome, Result, Status
-from crudsync.report.screen import Screen, plural, words
+from crudsync.report.screen import Screen, words
+from crudsync.wording import counted
 
 GOOD = "✓", "bold green"
 BAD = "✗", "bold red"
@@ -28,9 +29,9 @@ def show_question(screen: Screen, preview: Result) -> None:
     planned: Counter[Action | None] = Counter()
     for (_, action, outcome), count in preview.tally.items():
         planned[action] += count if outcome is Outcome.PLANNED else 0
-    parts = [plural(planned[action], action) for action in Action if planned[action]]
+    parts = [counted(planned[action], action) for action in Action if planned[action]]
     if preview.cascaded:
-        parts.append(plural(len(preview.cascaded), "cascaded change"))
+        parts.append(counted(len(preview.cascaded), "cascaded change"))
     screen.line()
     screen.say(f"Apply {', '.join(parts) or 'this'} to {preview.database}?", "bold")
 
@@ -86,7 +87,7 @@ def _totals(result: Result) -> str:
     if result.cascaded:
         parts.append(f"{len(result.cascaded):,} more by cascade")
     if earlier := sum(file.already_applied for file in result.files):
-        parts.append(f"{plural(earlier, 'file')} already applied")
+        parts.append(f"{counted(earlier, 'file')} already applied")
     if len(result.files) > 1 and (bad := sum(bool(file.error) for file in result.files)):
-        parts.append(f"{plural(bad, 'file')} failed")
+        parts.append(f"{counted(bad, 'file')} failed")
     return "; ".join(parts) + "." if parts else ""

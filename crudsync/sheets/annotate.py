@@ -8,10 +8,9 @@ from pathlib import Path
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action, Outcome, Progress, Result, Row
-from crudsync.model.sheets import BadCell, Cell, Origin, Sheet, column_letters, fold
+from crudsync.model.sheets import BadCell, Cell, Origin, Sheet, column_letters, fold, is_blank
 from crudsync.model.values import Kind, Value
 from crudsync.sheets.exported import HELD_HEADER, LEFT_OUT, Attached
-from crudsync.sheets.formats.book import is_blank
 from crudsync.sheets.writing import stored, workbook
 from crudsync.sheets.writing.cells import carried_cells, exact_text, exported_cells
 from crudsync.sheets.writing.stored import Tab

@@ -7,8 +7,8 @@ from itertools import compress
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action, Problem
-from crudsync.model.sheets import BadCell, Cell, column_letters
-from crudsync.sheets.formats.book import Grid, is_blank
+from crudsync.model.sheets import BadCell, Cell, column_letters, is_blank
+from crudsync.sheets.formats.book import Grid
 from crudsync.sheets.header import Expected, text_of
 
 

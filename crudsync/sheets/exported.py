@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 from crudsync.errors import InputError
 from crudsync.model.results import Problem
-from crudsync.model.sheets import BadCell, Cell, Exported, Origin, Sheet
+from crudsync.model.sheets import BadCell, Cell, Exported, Origin, Sheet, as_excel_shows, is_blank
 from crudsync.options import Options
-from crudsync.sheets.formats.book import is_blank
 from crudsync.sheets.writing import stored
 from crudsync.sheets.writing.cells import PLACEHOLDER, exact_text
 from crudsync.sheets.writing.matching import Matching
@@ -89,7 +88,7 @@ def _typed_in(cell: Cell) -> Cell:
     """A number that was typed among cells from a CSV file is still only good to 15 digits."""
     if not isinstance(cell, float):
         return cell
-    return float(f"{cell:.15g}") if abs(cell) < 1e15 else f"{cell:.14E}"
+    return as_excel_shows(cell) if abs(cell) < 1e15 else f"{cell:.14E}"
 
 
 def _with_baseline(sheet: Sheet, baseline: Baseline) -> Sheet:

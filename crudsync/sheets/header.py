@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action
-from crudsync.model.sheets import BadCell, Cell, PaddedNumber, column_letters, fold
+from crudsync.model.sheets import BadCell, Cell, PaddedNumber, column_letters, fold, is_blank
 from crudsync.options import Options
 from crudsync.rules import ACTION_HEADERS, ACTION_WORDS
-from crudsync.sheets.formats.book import Header, Rows, is_blank
+from crudsync.sheets.formats.book import Header, Rows
 
 _NUMBER_OR_DATE = re.compile(r"[-+\d\s.,:/]+")
 

@@ -10,10 +10,10 @@ from crudsync.model.sheets import Cell, Sheet, column_letters, fold
 from crudsync.options import Options
 from crudsync.rules import ACTION_WORDS
 from crudsync.sheets.writing.stacked import Part, Stack, write_csv, write_parquet, write_xlsx
+from crudsync.wording import some_of
 
-SUFFIXES = (".xlsx", ".csv", ".parquet")
+WRITERS = {".xlsx": write_xlsx, ".csv": write_csv, ".parquet": write_parquet}
 
-_WRITERS = dict(zip(SUFFIXES, (write_xlsx, write_csv, write_parquet)))
 _SEPARATELY = "Apply the files as they are, without merging them."
 
 
@@ -24,7 +24,7 @@ def write_merged(path: Path, sheets: Sequence[Sheet], options: Options) -> Writt
     _check_tables(sheets, options)
     _check_actions(sheets, options)
     stack = _stack(sheets, options)
-    notes = _notes(sheets, stack, options) + _WRITERS[path.suffix.lower()](path, stack, options)
+    notes = _notes(sheets, stack, options) + WRITERS[path.suffix.lower()](path, stack, options)
     rows: Counter[str] = Counter()
     for sheet in sheets:
         rows[sheet.source.name] += len(sheet.rows) - len(sheet.left_out)
@@ -138,11 +138,10 @@ def _notes(sheets: Sequence[Sheet], stack: Stack, options: Options) -> list[str]
         if sheet.left_out
     ]
     for header in stack.headers:
-        lacking = [part.sheet for part in stack.parts if header not in part.columns]
+        lacking = [part.sheet.label for part in stack.parts if header not in part.columns]
         if lacking and not header.startswith("#"):
-            more = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
             notes.append(
-                f"The column {header} is not in {lacking[0].label}{more}, so it is blank in "
+                f"The column {header} is not in {some_of(lacking, 1)}, so it is blank in "
                 "those rows. Do not apply the result with --blank null."
             )
     given = {"--dates": options.dates, "--decimal": options.decimal}

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action
-from crudsync.model.sheets import Cell, Origin, Sheet
+from crudsync.model.sheets import Cell, Origin, Sheet, is_blank
 from crudsync.options import Options
 from crudsync.rules import ACTION_HEADERS
 from crudsync.sheets.body import (
@@ -15,7 +15,7 @@ from crudsync.sheets.body import (
     hold_hidden_rows,
     read_actions,
 )
-from crudsync.sheets.formats.book import Book, Grid, Header, Rows, Tab, is_blank
+from crudsync.sheets.formats.book import Book, Grid, Header, Rows, Tab
 from crudsync.sheets.header import Expected, is_name, text_of
 from crudsync.sheets.naming import named_tab, own_name
 

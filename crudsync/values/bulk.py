@@ -14,13 +14,13 @@ from typing import Any, TypeAlias
 
 import orjson
 
-from crudsync.model.sheets import Origin
+from crudsync.model.sheets import EXCEL_DIGITS, FIRST_WORKBOOK_DATE, Origin, as_excel_shows
 from crudsync.model.values import Kind, Value, ValueType
 from crudsync.values.cells import ERROR_TEXTS, UnfitError
 from crudsync.values.conventions import Conventions
-from crudsync.values.numbers import BOOLEANS, EXCEL_DIGITS, single, whole_digits
+from crudsync.values.numbers import BOOLEANS, single, whole_digits
 from crudsync.values.texts import length_of
-from crudsync.values.times import FIRST_WORKBOOK_DATE, within
+from crudsync.values.times import within
 
 Values: TypeAlias = Sequence[Value] | None
 Shortcut: TypeAlias = Callable[[Sequence[Any], ValueType, Conventions], Values]
@@ -238,7 +238,7 @@ def _denoised(cells: Sequence[float], conventions: Conventions) -> list[float]:
         return [cell + 0.0 for cell in cells]
     # Up to 9 digits before the point and 6 after it are within 15, and need no printing.
     return [
-        short if short == cell and -1e9 < cell < 1e9 else float(f"{cell:.15g}")
+        short if short == cell and -1e9 < cell < 1e9 else as_excel_shows(cell)
         for cell, short in zip(cells, _rounded(cells, 6))
     ]
 

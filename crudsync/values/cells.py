@@ -31,10 +31,6 @@ class UnfitError(Exception):
         return Problem(f"{quoted(cell)} {self.reason}.", self.hint)
 
 
-def is_blank(cell: Cell) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
 def is_error_text(cell: Cell, origin: Origin) -> bool:
     """Only in a text file: other formats tell an error from a text that looks like one."""
     return origin is Origin.TEXT and isinstance(cell, str) and cell.strip() in ERROR_TEXTS

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 from uuid import UUID
 
 from crudsync.model.results import Problem
-from crudsync.model.sheets import BadCell, Cell
+from crudsync.model.sheets import BadCell, Cell, is_blank
 from crudsync.model.values import BLANK, Gap, Kind, Value, ValueType
 from crudsync.options import Options
 from crudsync.values import numbers, texts, times
 from crudsync.values.bulk import in_bulk
-from crudsync.values.cells import UnfitError, is_blank, is_error_text
+from crudsync.values.cells import UnfitError, is_error_text
 from crudsync.values.conventions import Conventions
 
 Converted: TypeAlias = Value | Gap | Problem

@@ -7,9 +7,9 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TypeAlias
 
-from crudsync.model.sheets import BadCell, Cell, Origin
+from crudsync.model.sheets import BadCell, Cell, Origin, is_blank
 from crudsync.model.values import Kind, ValueType
-from crudsync.values.cells import UnfitError, is_blank, is_error_text
+from crudsync.values.cells import UnfitError, is_error_text
 from crudsync.values.columns import convert
 from crudsync.values.conventions import Conventions
 from crudsync.values.numbers import INT64, number_of

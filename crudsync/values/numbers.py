@@ -4,13 +4,12 @@ import math
 from array import array
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal
 
-from crudsync.model.sheets import Cell, Origin, PaddedNumber
+from crudsync.model.sheets import EXCEL_DIGITS, Cell, Origin, PaddedNumber
 from crudsync.model.values import Kind, Value, ValueType
 from crudsync.values.cells import UnfitError, out_of_range
 from crudsync.values.conventions import Conventions
 from crudsync.values.number_text import readings, refuse_shortened
 
-EXCEL_DIGITS = 15
 INT64 = range(-(2**63), 2**63)
 BOOLEANS = {
     **dict.fromkeys(("true", "yes", "y", "t", "1"), True),

@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
-from crudsync.model.sheets import Cell, Origin
+from crudsync.model.sheets import FIRST_WORKBOOK_DATE, Cell, Origin
 from crudsync.model.values import Value, ValueType
 from crudsync.values.cells import UnfitError, out_of_range
 from crudsync.values.conventions import Conventions
@@ -20,9 +20,6 @@ from crudsync.values.date_text import (
     written_time,
 )
 from crudsync.values.number_text import readings
-
-FIRST_WORKBOOK_DATE = date(1900, 3, 1)
-"""Excel takes 1900 for a leap year, so spreadsheets disagree about the days before this one."""
 
 _ROUND = "Use --round to round it."
 _ELAPSED = re.compile(r"([-+]?)(\d{1,12}):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,9})0*)?)?", re.ASCII)

@@ -11,7 +11,6 @@ from relay import Relay
 from victim import PHASES, Victim
 
 import crudsync
-from crudsync.api.new_tables import take_turns
 from crudsync.db.catalog import Catalog
 from crudsync.db.journal import TABLES
 
@@ -69,7 +68,7 @@ class Trial:
     def state(self):
         """The data and the journal, once the server has done with the last run."""
         with Database(self._url, self._folder) as db, db.backend.transaction(write=True):
-            take_turns(db.backend, [Catalog(db.backend).require("items")])
+            db.backend.take_turns([Catalog(db.backend).require("items")])
             there = db.tables()
             return {name: db.rows(name) for name in ("items", "events")} | {
                 name: db.rows(f"crudsync_{name}", columns) if f"crudsync_{name}" in there else []

@@ -9,10 +9,10 @@ from crudsync.errors import InputError
 from crudsync.model.results import Action
 from crudsync.model.values import Kind, ValueType
 from crudsync.options import Options, checked
-from crudsync.sheets.merge import SUFFIXES, write_merged
+from crudsync.sheets.merge import WRITERS, write_merged
 from crudsync.values import conventions_of, convert
 
-every_format = pytest.mark.parametrize("suffix", SUFFIXES)
+every_format = pytest.mark.parametrize("suffix", WRITERS)
 
 
 def merge(out, *paths, **given):

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from crudsync.db.address import Address
-from crudsync.db.schema import Record
+from crudsync.db.schema import Record, Table
 from crudsync.errors import (
     CrudsyncError,
     InputError,
@@ -17,6 +17,7 @@ from crudsync.errors import (
     UnavailableError,
     UnknownOutcomeError,
 )
+from crudsync.wording import how_to_install
 
 P = "\0"
 """Marks a parameter. Unlike ? and %s, it cannot be part of a name."""
@@ -84,6 +85,11 @@ class Session(ABC):
     @abstractmethod
     def take_turn(self, name: str) -> None:
         """Waits for any other run that has taken this name, and holds it until the commit."""
+
+    def take_turns(self, tables: Iterable[Table]) -> None:
+        # In one order, so that two runs cannot each hold what the other waits for.
+        for name in sorted({table.name for table in tables}):
+            self.take_turn(f"crudsync {'.'.join(name)}")
 
     @property
     def label(self) -> str:
@@ -209,10 +215,7 @@ def import_driver(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f"The driver {module} is not installed.",
-            f'In crudsync\'s folder, run: pip install ".[{extra}]"',
-        ) from None
+        raise InputError(f"The driver {module} is not installed.", how_to_install(extra)) from None
 
 
 def with_marks(sql: str, marks: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from crudsync.db.bind.headers import Target, match, require_columns
 from crudsync.db.bind.settle import settle
 from crudsync.db.bind.stamps import stamps
 from crudsync.db.catalog import Catalog
-from crudsync.db.requests import Requests, counted
+from crudsync.db.requests import Requests
 from crudsync.db.schema import CASCADING, Table, Vector
 from crudsync.errors import InputError
 from crudsync.model.results import Action, Problem
@@ -18,6 +18,7 @@ from crudsync.model.sheets import Cell, Sheet, column_letters
 from crudsync.model.values import BLANK, UNKNOWN
 from crudsync.options import Options
 from crudsync.values import conventions_of, convert
+from crudsync.wording import counted
 
 _NEEDS_KEY = (Action.EDIT, Action.DELETE)
 

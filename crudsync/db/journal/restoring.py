@@ -8,8 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from crudsync.db.catalog import Catalog
-from crudsync.db.plan.facts import picker
-from crudsync.db.schema import Record, Reference, Table
+from crudsync.db.schema import Record, Reference, Table, picker
 
 
 class Step(NamedTuple):

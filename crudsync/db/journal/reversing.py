@@ -8,9 +8,8 @@ from typing import Any
 from crudsync.db.catalog import Catalog
 from crudsync.db.journal.records import Entries
 from crudsync.db.journal.restoring import Step, in_workable_order
-from crudsync.db.plan.facts import picker
 from crudsync.db.requests import Requests
-from crudsync.db.schema import Record, Table
+from crudsync.db.schema import Record, Table, picker
 from crudsync.errors import InputError
 from crudsync.model.results import Action
 from crudsync.model.values import BLANK, UNKNOWN

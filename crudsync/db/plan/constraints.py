@@ -10,9 +10,10 @@ from typing import NamedTuple
 from crudsync.db.plan.facts import Facts, is_pending
 from crudsync.db.plan.records import Change, Effect
 from crudsync.db.plan.state import Members, TableState, Tally
-from crudsync.db.requests import counted, spelled_out
+from crudsync.db.requests import spelled_out
 from crudsync.db.schema import CASCADING, Record, Reference, Table, Trigger, Unique
 from crudsync.rules import Verb
+from crudsync.wording import counted
 
 
 class Obstacle(NamedTuple):

@@ -4,15 +4,15 @@ from collections.abc import Callable, Hashable
 from operator import eq
 from typing import Any
 
-from crudsync.db.plan.facts import picker
 from crudsync.db.plan.records import Change, Part
 from crudsync.db.plan.state import TableState
-from crudsync.db.requests import counted, shown, spelled_out
-from crudsync.db.schema import Column, Record
+from crudsync.db.requests import shown, spelled_out
+from crudsync.db.schema import Column, Record, picker
 from crudsync.model.results import Action, Problem
 from crudsync.model.values import BLANK, UNKNOWN, Kind
 from crudsync.rules import RULES, Rule, Verb
 from crudsync.values import normal_form
+from crudsync.wording import counted
 
 INSERT, UPDATE, DELETE, SKIP, FAIL = Verb
 _LONGEST_LIST = 3

@@ -1,10 +1,9 @@
 """What the database holds, fetched in bulk and only for the values that a run touches."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress, filterfalse, repeat
-from operator import itemgetter
 
 from crudsync.db.backends.base import Backend
 from crudsync.db.catalog import Catalog
@@ -13,12 +12,6 @@ from crudsync.db.requests import Requests
 from crudsync.db.schema import Column, Record, Table
 from crudsync.model.results import Action
 from crudsync.model.values import BLANK, UNKNOWN
-
-
-def picker(positions: Sequence[int]) -> Callable[[Record], Record]:
-    if len(positions) == 1:
-        return itemgetter(slice(positions[0], positions[0] + 1))
-    return itemgetter(*positions) if positions else lambda _: ()
 
 
 def is_pending(value: Record) -> bool:

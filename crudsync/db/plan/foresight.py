@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from crudsync.db.plan.constraints import Constraints
-from crudsync.db.plan.facts import Facts, picker
+from crudsync.db.plan.facts import Facts
 from crudsync.db.plan.state import Tally
 from crudsync.db.requests import Requests
-from crudsync.db.schema import Record
+from crudsync.db.schema import Record, picker
 from crudsync.model.results import Action
 from crudsync.model.values import BLANK, UNKNOWN
 

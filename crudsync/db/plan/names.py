@@ -5,9 +5,10 @@ from crudsync.db.plan.constraints import Constraints, Obstacle
 from crudsync.db.plan.facts import Facts
 from crudsync.db.plan.records import Later
 from crudsync.db.plan.state import Members
-from crudsync.db.requests import Naming, Requests, counted, shown
+from crudsync.db.requests import Naming, Requests, shown
 from crudsync.db.schema import Record
 from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.wording import counted
 
 _MOST_SUGGESTIONS = 50
 _MOST_CANDIDATES = 5000

@@ -6,17 +6,18 @@ from itertools import compress
 
 from crudsync.db.plan.constraints import Constraints, Obstacle
 from crudsync.db.plan.decide import Decider
-from crudsync.db.plan.facts import Facts, picker
+from crudsync.db.plan.facts import Facts
 from crudsync.db.plan.names import Names
 from crudsync.db.plan.records import Change, Part, Verdicts
 from crudsync.db.plan.schedule import Stretch
 from crudsync.db.plan.turns import Round, Turns
-from crudsync.db.requests import Requests, counted
-from crudsync.db.schema import Record, Table
+from crudsync.db.requests import Requests
+from crudsync.db.schema import Record, Table, picker
 from crudsync.model.results import Action, Problem
 from crudsync.model.values import BLANK
 from crudsync.options import Options
 from crudsync.rules import NO_ACTION, Rule, Verb
+from crudsync.wording import counted
 
 Failure = tuple[Requests, int, list[Problem]]
 

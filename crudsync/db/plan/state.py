@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import TypeAlias
 
-from crudsync.db.plan.facts import Counts, Rows, is_pending, picker
+from crudsync.db.plan.facts import Counts, Rows, is_pending
 from crudsync.db.plan.records import Change
-from crudsync.db.schema import Record, Table
+from crudsync.db.schema import Record, Table, picker
 from crudsync.model.values import UNKNOWN
 
 Moves: TypeAlias = tuple[Record | None, Record | None]

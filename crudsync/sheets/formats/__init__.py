@@ -9,6 +9,7 @@ from crudsync.options import Options
 from crudsync.sheets.formats.archive import Archive
 from crudsync.sheets.formats.book import Book, reading
 from crudsync.sheets.naming import named_tab
+from crudsync.wording import how_to_install
 
 __all__ = ["Book", "open_book"]
 
@@ -61,7 +62,7 @@ def _open(source: Source, data: bytes, options: Options) -> Book:
             raise
         raise InputError(
             f"{source.name} is in the {kind.title()} format, which needs {error.name}.",
-            f'In crudsync\'s folder, run: pip install ".[{kind}]"',
+            how_to_install(kind),
         ) from None
     book: Book = reader.read(source, *content)
     return book

@@ -11,8 +11,9 @@ import fastavro
 from crudsync.errors import InputError
 from crudsync.model.sheets import Source
 from crudsync.sheets.formats.book import Book
-from crudsync.sheets.formats.typed import since_epoch, single, typed_book
+from crudsync.sheets.formats.typed import since_epoch, typed_book
 from crudsync.sheets.limits import check_extent, check_unpacked
+from crudsync.values import single
 
 # fastavro gives the first two as bare integers, which a column would take for numbers.
 _REFINED: dict[str, Callable[[Any], Any]] = {

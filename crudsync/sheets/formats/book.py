@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import BadCell, Cell, Origin, Source, column_letters
+from crudsync.model.sheets import BadCell, Cell, Origin, Source, column_letters, sheet_label
 from crudsync.sheets.limits import HEADER_ROWS
 
 OWN_PREFIX = "_crudsync"
@@ -123,20 +123,11 @@ class Book:
         return None
 
 
-def sheet_label(source: Source, name: str | None) -> str:
-    return f"{source.name}, sheet {name}" if name else source.name
-
-
-def is_blank(cell: Cell) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
 def error_cell(shown: str) -> BadCell:
     return BadCell(shown, f"The cell holds the error {shown}.", "Correct it or clear it.")
 
 
 def early_date(shown: object) -> BadCell:
-    # Excel counts a 29 February 1900 that never was, and other programs do not.
     return BadCell(
         str(shown),
         "Spreadsheet programs disagree about date cells before March 1900.",

@@ -9,12 +9,12 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import Cell
+from crudsync.model.sheets import FIRST_WORKBOOK_DATE, Cell
 from crudsync.sheets.formats.archive import Archive
 from crudsync.sheets.formats.book import Grid, early_date, error_cell
 from crudsync.sheets.formats.padding import Padding
 
-_FIRST_SURE = {date: date(1900, 3, 1), datetime: datetime(1900, 3, 1)}
+_FIRST_SURE = {date: FIRST_WORKBOOK_DATE, datetime: datetime.combine(FIRST_WORKBOOK_DATE, time())}
 
 
 def open_workbook(

@@ -12,7 +12,7 @@ from itertools import zip_longest
 from xml.parsers import expat
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import Cell, Origin, Source
+from crudsync.model.sheets import Cell, Origin, Source, sheet_label
 from crudsync.sheets.formats.archive import Archive
 from crudsync.sheets.formats.book import (
     NO_RESULT,
@@ -23,7 +23,6 @@ from crudsync.sheets.formats.book import (
     Tab,
     error_cell,
     locked,
-    sheet_label,
 )
 from crudsync.sheets.formats.ods_styles import OFFICE, TABLE, TEXT, Styles
 from crudsync.sheets.limits import MAX_COLUMNS, check_extent

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from crudsync.model.sheets import Cell, PaddedNumber
+from crudsync.model.sheets import Cell, PaddedNumber, as_excel_shows
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|.', re.DOTALL)
 _AT_MOST = re.compile(r"\[<=(\d+)\]")
@@ -25,7 +25,7 @@ class Padding:
         if self.short and cell <= self.short[0]:
             return self.short[1].apply(cell)
         digits = f"{abs(cell):.{self.decimals}f}"
-        if float(digits) != float(f"{abs(cell):.15g}"):
+        if float(digits) != as_excel_shows(abs(cell)):
             return cell  # The format hides digits, and they must not be lost.
         whole, point, fraction = digits.partition(".")
         first = next(at for at, slot in enumerate(self.slots) if isinstance(slot, int))

@@ -1,6 +1,5 @@
 """What Parquet and Avro share: exact values as cells, under a header in row 1."""
 
-import struct
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -35,18 +34,6 @@ _PLAIN = {
 def typed_book(source: Source, names: Iterable[str], columns: Iterable[Sequence[Any]]) -> Book:
     grid = Grid([[name, *_cells(values)] for name, values in zip(names, columns)])
     return Book(source, Origin.TYPED, [Tab(None, lambda find_header: grid)])
-
-
-def single(number: float) -> float:
-    """A 32-bit float as its writer meant it: 0.1, and not 0.10000000149011612."""
-    stored = struct.pack("f", number)
-    for digits in range(6, 10):
-        if (
-            abs(short := float(f"{number:.{digits}g}")) < 3.4e38
-            and struct.pack("f", short) == stored
-        ):
-            return short
-    return number
 
 
 def with_nanoseconds(value: datetime | time | timedelta, nanoseconds: int) -> Cell:

@@ -11,7 +11,7 @@ from typing import Any
 import xlrd
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import Cell, Origin, Source
+from crudsync.model.sheets import FIRST_WORKBOOK_DATE, Cell, Origin, Source, sheet_label
 from crudsync.sheets.formats.book import (
     Area,
     Book,
@@ -21,7 +21,6 @@ from crudsync.sheets.formats.book import (
     early_date,
     error_cell,
     locked,
-    sheet_label,
 )
 from crudsync.sheets.formats.padding import padding_of
 from crudsync.sheets.limits import check_extent
@@ -113,6 +112,6 @@ def _moment(from_1904: bool, days: float) -> Cell:
         return days
     if 0 <= days < 1:
         return moment.time()
-    if moment < datetime(1900, 3, 1):
+    if moment.date() < FIRST_WORKBOOK_DATE:
         return early_date(f"day {days:g}")
     return moment.date() if moment.time() == time() else moment

@@ -4,10 +4,10 @@ import struct
 from collections.abc import Iterator
 from functools import partial
 
-from crudsync.model.sheets import Origin, Source
+from crudsync.model.sheets import Origin, Source, sheet_label
 from crudsync.sheets.formats import calamine
 from crudsync.sheets.formats.archive import Archive
-from crudsync.sheets.formats.book import Area, Book, FindHeader, Grid, Tab, error_cell, sheet_label
+from crudsync.sheets.formats.book import Area, Book, FindHeader, Grid, Tab, error_cell
 from crudsync.sheets.formats.padding import Padding, padding_of
 from crudsync.sheets.limits import check_extent
 

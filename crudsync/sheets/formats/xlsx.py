@@ -8,10 +8,10 @@ from python_calamine import CalamineWorkbook
 
 from crudsync.background import Background
 from crudsync.errors import InputError
-from crudsync.model.sheets import Origin, Source
+from crudsync.model.sheets import Origin, Source, sheet_label
 from crudsync.sheets.formats import calamine
 from crudsync.sheets.formats.archive import Archive
-from crudsync.sheets.formats.book import NO_RESULT, Book, FindHeader, Grid, Tab, sheet_label
+from crudsync.sheets.formats.book import NO_RESULT, Book, FindHeader, Grid, Tab
 from crudsync.sheets.formats.padding import Padding, padding_of
 from crudsync.sheets.formats.xlsx_scan import SheetXml
 from crudsync.sheets.limits import check_extent

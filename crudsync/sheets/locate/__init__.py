@@ -16,9 +16,9 @@ from crudsync.sheets.locate import patterns
 from crudsync.sheets.locate.disk import Disk
 from crudsync.sheets.locate.search import EXTENSIONS, LOCK_FILE, Match, Search
 from crudsync.sheets.locate.store import Store
+from crudsync.wording import some_of
 
 _URL = re.compile(r"[a-z][a-z0-9+._-]+(:/|::)", re.IGNORECASE)
-_NAMES_SHOWN = 5
 
 
 def locate(sources: Sequence[StrPath], options: Options) -> tuple[list[Source], list[str]]:
@@ -98,14 +98,14 @@ def _found(
         raise InputError(f"There is no file or folder called {shown}.")
     remarks = []
     if others := sorted(set(search.other_formats)):
-        remarks.append(f"Passed over {_some(others)}: not {', '.join(EXTENSIONS)}.")
+        remarks.append(f"Passed over {some_of(others)}: not {', '.join(EXTENSIONS)}.")
     if not matches:
         when = "" if not days else f" for {days[0]}" + (f" to {days[-1]}" if days[1:] else "")
         if search.saw_folders and not options.recursive:
             remarks.append("--recursive looks in subfolders too.")
         raise NoFilesError(f"No file was found in {shown}{when}.", " ".join(remarks) or None)
     if missed := sorted(set(days) - {match.day for match in matches}):
-        remarks.append(f"No file was found in {shown} for {_some(list(map(str, missed)))}.")
+        remarks.append(f"No file was found in {shown} for {some_of(list(map(str, missed)))}.")
     notes += remarks
     return matches
 
@@ -146,9 +146,9 @@ def _settled(
         else:
             ready.append(match)
     if fresh:
-        note = f"Left for the next run, as newer than --min-age allows: {_some(fresh)}."
+        note = f"Left for the next run, as newer than --min-age allows: {some_of(fresh)}."
         if behind:
-            note += f" Left too, to keep the order: {_some(behind)}."
+            note += f" Left too, to keep the order: {some_of(behind)}."
         if not ready:
             raise NoFilesError(f"No file is ready in {shown}.", note)
         notes.append(note)
@@ -172,8 +172,3 @@ def _source(store: Store, match: Match) -> Source:
         modified=entry.modified,
         series=store.address(match.undated) if match.day else None,
     )
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -12,6 +12,7 @@ import fsspec
 from crudsync.errors import InputError
 from crudsync.sheets.locate import clouds, urls
 from crudsync.sheets.locate.remote import FileSystem, Remote
+from crudsync.wording import how_to_install
 
 _EXTRAS = {
     **dict.fromkeys(urls.AZURE, "azure"),
@@ -55,7 +56,7 @@ def _file_system(scheme: str) -> FileSystem:
         return fsspec.get_filesystem_class(scheme)
     except ImportError as error:
         extra = _EXTRAS.get(scheme)
-        hint = f'In crudsync\'s folder, run: pip install ".[{extra}]"' if extra else f"{error}."
+        hint = how_to_install(extra) if extra else f"{error}."
         raise InputError(f"The package for {scheme}:// is not installed.", hint) from None
     except ValueError:
         raise InputError(

@@ -10,15 +10,20 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from crudsync.model.sheets import BadCell, Cell, Origin
+from crudsync.model.sheets import (
+    EXCEL_DIGITS,
+    FIRST_WORKBOOK_DATE,
+    BadCell,
+    Cell,
+    Origin,
+    as_excel_shows,
+)
 from crudsync.model.values import Kind, Value, plain
 
 MAX_TEXT = 32_767
 PLACEHOLDER = "[crudsync: this value does not fit in a cell]"
 
-_FIRST_SAFE_DAY = date(1900, 3, 1)  # Excel counts a 29 February 1900.
-_DIGITS = 15
-_TOO_BIG = 10**_DIGITS
+_TOO_BIG = 10**EXCEL_DIGITS
 _TOO_SMALL = 1e-300
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,3})?"
@@ -78,12 +83,12 @@ def _integer(number: int) -> Cell:
 
 def _float(number: float) -> Cell:
     in_range = _TOO_SMALL < abs(number) < _TOO_BIG or not number
-    return number if in_range and float(f"{number:.15g}") == number else exact_text(number)
+    return number if in_range and as_excel_shows(number) == number else exact_text(number)
 
 
 def _decimal(text: str) -> Cell:
     if _DECIMAL.fullmatch(text):
-        if len(text) <= _DIGITS:
+        if len(text) <= EXCEL_DIGITS:
             return float(text)
         number = _float(float(text))
         if isinstance(number, float) and Decimal(repr(number)) == Decimal(text):
@@ -92,7 +97,7 @@ def _decimal(text: str) -> Cell:
 
 
 def _moment(moment: date | time) -> Cell:
-    if isinstance(moment, date) and moment.toordinal() < _FIRST_SAFE_DAY.toordinal():
+    if isinstance(moment, date) and moment.toordinal() < FIRST_WORKBOOK_DATE.toordinal():
         return str(moment)
     if isinstance(moment, datetime | time) and (moment.tzinfo or moment.microsecond % 1000):
         return str(moment)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 
-from crudsync.model.sheets import Cell, PaddedNumber
-from crudsync.sheets.formats.book import is_blank
+from crudsync.model.sheets import Cell, PaddedNumber, as_excel_shows, is_blank
 from crudsync.sheets.writing.cells import exact_text
 
 _LINE_END = re.compile(r"\r\n|\n\r|\r")
@@ -24,7 +23,7 @@ def same(cell: Cell, written: Cell) -> bool:
     if isinstance(written, str):
         return isinstance(cell, str | None) and _lines(cell or "") in _saved_texts(written)
     if isinstance(cell, float):
-        return float(f"{cell:.15g}") == written
+        return as_excel_shows(cell) == written
     now, before = _since_day_one(cell), _since_day_one(written)
     if now is None or before is None:
         return False

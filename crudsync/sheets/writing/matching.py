@@ -11,8 +11,7 @@ from itertools import compress, count, repeat
 from operator import ne
 
 from crudsync.model.results import Action, Problem
-from crudsync.model.sheets import Cell, Sheet, fold
-from crudsync.sheets.formats.book import is_blank
+from crudsync.model.sheets import Cell, Sheet, fold, is_blank
 from crudsync.sheets.writing.cells import exact_text, exported_cells
 from crudsync.sheets.writing.likeness import same, spelling
 from crudsync.sheets.writing.stored import Baseline

@@ -10,9 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import BadCell, Cell, Origin, PaddedNumber, Sheet, column_letters
+from crudsync.model.sheets import (
+    BadCell,
+    Cell,
+    Origin,
+    PaddedNumber,
+    Sheet,
+    as_excel_shows,
+    column_letters,
+    is_blank,
+)
 from crudsync.options import Options
-from crudsync.sheets.formats.book import error_cell, is_blank
+from crudsync.sheets.formats.book import error_cell
 from crudsync.sheets.limits import MAX_COLUMNS
 from crudsync.sheets.output import replacing
 from crudsync.sheets.writing import stored, workbook
@@ -22,6 +31,7 @@ from crudsync.values import Conventions, clash
 from crudsync.values.cells import ERROR_TEXTS, UnfitError, quoted
 from crudsync.values.number_text import readings, refuse_shortened
 from crudsync.values.texts import text_of
+from crudsync.wording import how_to_install
 
 _TO_XLSX = "Merge into an .xlsx file."
 _SEPARATELY = "Apply the files as they are, or merge each kind of file by itself."
@@ -131,9 +141,7 @@ def write_parquet(path: Path, stack: Stack, options: Options) -> list[str]:
         import pyarrow
         from pyarrow import parquet
     except ImportError:
-        raise InputError(
-            "Writing Parquet needs pyarrow.", 'In crudsync\'s folder, run: pip install ".[parquet]"'
-        ) from None
+        raise InputError("Writing Parquet needs pyarrow.", how_to_install("parquet")) from None
     parts = list(map(_out_of_csv, stack.parts))
     for part in parts:
         part.refuse(BadCell, bool, "cannot be kept in a Parquet file", None)
@@ -165,7 +173,7 @@ def _of_one_type(parts: Sequence[Part], header: str) -> list[Any]:
     for part in parts:
         noisy = part.sheet.origin is Origin.WORKBOOK
         cells += [
-            float(f"{cell:.15g}")
+            as_excel_shows(cell)
             if noisy and type(cell) is float
             else None
             if is_blank(cell)
