@@ -3,6 +3,7 @@
 import pytest
 from reading_files import as_csv, found, rows_of, sheet_of
 
+from crudsync.blocks import BLOCK
 from crudsync.errors import InputError
 
 
@@ -75,3 +76,16 @@ def test_a_long_cell_is_whole():
 def test_faults_are_named(data, cause):
     with pytest.raises(InputError, match=cause):
         found(data)
+
+
+def test_rows_of_another_width_far_down_keep_their_cells():
+    above = "ADD,1,a\n" * (2 * BLOCK)
+    sheet = sheet_of(f"Action,id,name\n{above}ADD,2,b,stray\n" + "ADD,3\n" * (2 * BLOCK))
+    assert rows_of(sheet) == [["1", "a"]] * (2 * BLOCK) + [["2", "b"]] + [["3", ""]] * (2 * BLOCK)
+    assert [problem.cell for problem in sheet.problems.values()] == [f"D{2 * BLOCK + 2}"]
+
+
+@pytest.mark.parametrize("row", [BLOCK, BLOCK + 1, 2 * BLOCK + 7])
+def test_a_bad_quote_far_down_is_named_by_its_row(row):
+    with pytest.raises(InputError, match=f"row {row} .* after its closing quote"):
+        found("Action,name\n" + "ADD,a\n" * (row - 2) + 'ADD,"3" nail"\nADD,b\n')

@@ -7,8 +7,10 @@ table `s`, with the columns n, c0, c1 and so on. Each statement joins that to th
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from operator import itemgetter
 from typing import Any, ClassVar, NamedTuple
 
+from crudsync.blocks import blocks
 from crudsync.db.backends.session import Session
 from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector
 from crudsync.model.values import Kind, ValueType
@@ -159,14 +161,13 @@ class Backend(Session):
         """The rows that have these keys, and for each the place of its key in `keys`."""
         owners: list[int] = []
         rows: list[Record] = []
-        selected = ["s.n", *self.reads(table.columns)]
+        selected = [*self.reads(table.columns), "s.n"]
         for chunk, on, places in self._matching(key, keys if table.exists else ()):
             join = self.join_sql(table, key, chunk.source, on)
             sql = self.find_sql(table, selected, join, lock=lock and self.locking)
-            if found := self.fetch(table, sql, chunk.parameters):
-                numbers, *vectors = zip(*found)
-                owners += [places[n - 1] for n in numbers]
-                rows += decoded(table.columns, vectors)
+            found = self.fetch(table, sql, chunk.parameters)
+            owners += [places[row[-1] - 1] for row in found]
+            rows += decoded(table.columns, found)
         return owners, rows
 
     def count(self, table: Table, key: Sequence[Column], keys: Sequence[Record]) -> list[int]:
@@ -249,7 +250,7 @@ class Backend(Session):
         if order:
             sql += " ORDER BY " + ", ".join(f"{name}.{self.quote(each.name)}" for each in order)
         rows = self.query(sql if limit is None else self.limited(sql, limit))
-        return decoded(columns, list(zip(*rows))) if rows else []
+        return decoded(columns, rows)
 
     def limited(self, select: str, rows: int) -> str:
         return f"{select} LIMIT {rows:d}"
@@ -293,7 +294,7 @@ class Backend(Session):
         for statement in self.inserts(table, columns, vectors):
             for parameters in statement.parameters if statement.many else [statement.parameters]:
                 rows += self.query(statement.sql + returning, parameters)
-        return decoded(table.columns, list(zip(*rows))) if rows else []
+        return decoded(table.columns, rows)
 
     def update_sql(
         self, table: Table, key: Sequence[Column], sets: Mapping[str, str], source: str, on: str
@@ -370,9 +371,16 @@ def encoded(storages: Sequence[Storage], vectors: Sequence[Vector]) -> list[Vect
     return [each.encode(v) if each.encode else v for each, v in zip(storages, vectors)]
 
 
-def decoded(columns: Sequence[Column], vectors: Sequence[Vector]) -> list[Record]:
-    decoders = (column.storage.decode for column in columns)
-    return list(zip(*(decode(v) if decode else v for decode, v in zip(decoders, vectors))))
+def decoded(columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> list[Record]:
+    """Fetched rows as records, without any cells that follow those of the columns."""
+    decoders = [column.storage.decode for column in columns]
+    if not any(decoders):
+        return list(map(tuple, map(itemgetter(slice(len(columns))), rows)))
+    records: list[Record] = []
+    for block in blocks(rows):
+        vectors = zip(decoders, zip(*block))
+        records += zip(*(decode(vector) if decode else vector for decode, vector in vectors))
+    return records
 
 
 def select_from(source: str, columns: Sequence[Column]) -> str:

@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from crudsync.blocks import transposed
 from crudsync.db.catalog import Catalog
 from crudsync.db.journal.records import Entries
 from crudsync.db.journal.restoring import Step, in_workable_order
@@ -83,8 +84,8 @@ def _widener(table: Table, columns: Sequence[str]) -> Callable[[Sequence[Any]], 
 
 
 def _requests(run: int, table: Table, key: tuple[int, ...], steps: list[Step]) -> Requests:
-    actions, rows, cells, expected = zip(*_actions(steps, key))
-    vectors = dict(enumerate(zip(*cells)))
+    actions, rows, cells, expected = transposed(_actions(steps, key))
+    vectors = dict(enumerate(transposed(cells)))
     requests = Requests(table, key, actions, dict(vectors), rows, reversing=True)
     requests.expected = {index: values for index, values in enumerate(expected) if values}
     if key:

@@ -3,10 +3,11 @@
 import socket
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from crudsync.blocks import blocks
 from crudsync.db.backends.session import P
 from crudsync.db.bind.stamps import current_user
 from crudsync.db.encoding import dumps
@@ -40,7 +41,7 @@ class Encoded(NamedTuple):
 def encode(plan: Plan) -> Iterator[Encoded]:
     changes = chain.from_iterable(batch.changes for batch in plan.batches)
     for requests, alike in groupby(changes, attrgetter("requests")):
-        while some := list(islice(alike, _MOST_ENTRIES)):
+        for some in blocks(alike, _MOST_ENTRIES):
             for table, entries in _entries(requests, some, plan):
                 yield from (Encoded(requests, table, text) for text in _in_parts(entries))
 

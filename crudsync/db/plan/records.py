@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from operator import ne
+from operator import attrgetter, ne
 from typing import NamedTuple, TypeAlias
 
+from crudsync.blocks import transposed
 from crudsync.db.encoding import dumps
 from crudsync.db.requests import Requests
 from crudsync.db.schema import Record, Table, Vector
@@ -94,12 +95,12 @@ class Batch:
     changes: list[Change]
 
     @cached_property
-    def old(self) -> list[Vector]:
-        return list(zip(*[change.old for change in self.changes]))
+    def old(self) -> Sequence[Vector]:
+        return transposed(map(attrgetter("old"), self.changes))
 
     @cached_property
-    def new(self) -> list[Vector]:
-        return list(zip(*[change.new for change in self.changes]))
+    def new(self) -> Sequence[Vector]:
+        return transposed(map(attrgetter("new"), self.changes))
 
     @cached_property
     def differences(self) -> list[Difference]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
+from crudsync.blocks import transposed
 from crudsync.errors import InputError
 from crudsync.model.sheets import FIRST_WORKBOOK_DATE, Cell
 from crudsync.sheets.formats.archive import Archive
@@ -46,7 +47,7 @@ def read_grid(
             "Excel shows it as ####. Give that cell a number format.",
         ) from None
     del sheet
-    columns = list(zip(*rows))
+    columns = transposed(rows)
     types = [set(map(type, column)) for column in columns]
     grid = Grid(list(map(_marked, columns, types)))
     if any(time in present for present in types):

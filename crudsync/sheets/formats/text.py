@@ -10,6 +10,7 @@ from itertools import islice, zip_longest
 
 import webencodings
 
+from crudsync.blocks import BLOCK
 from crudsync.errors import InputError
 from crudsync.model.sheets import Origin, Source
 from crudsync.sheets.formats.book import Book, FindHeader, Grid, Tab
@@ -73,12 +74,25 @@ def _grid(name: str, text: str, find_header: FindHeader) -> Grid:
     text = text.removesuffix("\x1a")  # The end-of-file mark of DOS, which `copy` still adds.
     separator, padded = _dialect(name, text[:_SAMPLE], declared and declared[1], find_header)
     _check_size(name, text, separator)
-    rows = _rows(name, text, separator, padded)
-    widths = list(map(len, rows))
-    if len(set(widths)) <= 1:
-        return Grid(list(zip(*rows)), separator=separator)
-    check_extent(name, len(rows), max(widths), sum(widths))
-    return Grid(list(zip_longest(*rows, fillvalue="")), separator=separator, widths=widths)
+    columns, widths = _columns(name, _row_blocks(name, text, separator, padded))
+    return Grid(list(columns), separator=separator, widths=widths if len(set(widths)) > 1 else ())
+
+
+def _columns(name: str, blocks: Iterator[list[list[str]]]) -> tuple[list[list[str]], list[int]]:
+    """The cells, with short rows filled up, and how many each row has."""
+    columns: list[list[str]] = []
+    widths: list[int] = []
+    filled = 0
+    for block in blocks:
+        above, own = len(widths), list(map(len, block))
+        widths += own
+        filled += sum(own)
+        check_extent(name, len(widths), max(len(columns), *own), filled)
+        columns += ([""] * above for _ in range(len(columns), max(own)))
+        parts = zip_longest(*block, fillvalue="")
+        for column, cells in zip_longest(columns, parts, fillvalue=[""] * len(block)):
+            column += cells
+    return columns, widths
 
 
 def _check_size(name: str, text: str, separator: str) -> None:
@@ -128,22 +142,23 @@ def _lenient(text: str, separator: str, *, padded: bool) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=padded)
 
 
-def _rows(name: str, text: str, separator: str, padded: bool) -> list[list[str]]:
+def _row_blocks(name: str, text: str, separator: str, padded: bool) -> Iterator[list[list[str]]]:
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=padded, strict=True
     )
-    rows: list[list[str]] = []
+    above = 0
     try:
         while True:
-            count = len(rows)
-            rows.extend(islice(reader, 20_000))
-            if len(rows) == count:
-                return rows
-            check_extent(name, len(rows), len(rows[-1]))
+            block: list[list[str]] = []
+            block += islice(reader, BLOCK)  # After an error, it has the rows up to the bad one.
+            if not block:
+                return
+            yield block
+            above += len(block)
     except csv.Error as error:
         unclosed = "end of data" in str(error)
         fault = "is never closed" if unclosed else "has more text after its closing quote"
         raise InputError(
-            f"A quoted cell in row {len(rows) + 1} of {name} {fault}.",
+            f"A quoted cell in row {above + len(block) + 1} of {name} {fault}.",
             'The file may be cut short. A quote inside a quoted cell is written twice: "3"" nail".',
         ) from None

@@ -156,7 +156,7 @@ class SqlServer(Batches, Backend):
             batch = fetching.insert_then_select(self, table, columns, select)
             *_, stored, [(intact,)] = self.results(f"{batch}; SELECT {INTACT}", chunk.parameters)
             self.require_intact(intact)
-            rows += decoded(table.columns, list(zip(*stored)))
+            rows += decoded(table.columns, stored)
         return fetching.in_order_sent(rows, table, columns, vectors)
 
     def insert_numbered(self, sql: str, parameters: Sequence[Any], column: str) -> int:
