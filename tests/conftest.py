@@ -7,6 +7,8 @@ import pytest
 import servers
 from harness import Database
 
+from crudsync.db.plan import ranges
+
 THROWAWAY = {"postgresql": servers.PostgreSQL, "mariadb": servers.MariaDB}
 NAMED = os.environ.get("CRUDSYNC_TEST_DB")
 REQUIRED = set(filter(None, os.environ.get("CRUDSYNC_TEST_REQUIRE", "").split(",")))
@@ -42,6 +44,13 @@ def db(request, tmp_path, start_server, record_property):
         database.empty()
         record_property("database", (kind, database.version))
         yield database
+
+
+@pytest.fixture
+def three_rows_are_many(monkeypatch):
+    """Only a large run is gathered by ranges of keys."""
+    monkeypatch.setattr(ranges, "RANGE", 1)
+    monkeypatch.setattr(ranges, "SAMPLES", 1)
 
 
 def pytest_configure(config):

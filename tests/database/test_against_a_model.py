@@ -21,6 +21,12 @@ SHAPES = {
 }
 
 
+@pytest.fixture(params=["small", "large"])
+def run_size(request):
+    if request.param == "large":
+        request.getfixturevalue("three_rows_are_many")
+
+
 def random_row(rng):
     def cell(highest):
         return rng.choice(["", "", "NULL", *(rng.randint(1, highest) for _ in range(6))])
@@ -54,6 +60,7 @@ def one_row(backend, row):
     return "applied"
 
 
+@pytest.mark.usefixtures("run_size")
 @pytest.mark.parametrize("shape", SHAPES)
 def test_random_sheets(db, shape):
     if db.dialect == "mssql" and "ON DELETE" in SHAPES[shape]:
@@ -87,6 +94,7 @@ def test_random_sheets(db, shape):
             assert db.rows("t") == db.rows("model")
 
 
+@pytest.mark.usefixtures("run_size")
 def test_generated_keys_come_in_sheet_order(db):
     for table in ("model", "t"):
         db.sql(

@@ -7,6 +7,7 @@ from itertools import compress, filterfalse, repeat
 
 from crudsync.db.backends.base import Backend
 from crudsync.db.catalog import Catalog
+from crudsync.db.plan.ranges import by_key_range
 from crudsync.db.plan.records import Later
 from crudsync.db.requests import Requests
 from crudsync.db.schema import Column, Record, Table
@@ -80,6 +81,7 @@ class Counts:
         if not self.wanted:
             return False
         tokens = list(dict.fromkeys(map(self.domain.token, self.wanted)))
+        tokens = by_key_range(tokens, tokens)
         self.known.update(
             zip(
                 tokens,
@@ -116,7 +118,8 @@ class Rows:
         wanted = (
             self.wanted if self.domain.exact else dict.fromkeys(map(self.domain.token, self.wanted))
         )
-        self.load(backend, list(filterfalse(self.asked.__contains__, wanted)))
+        tokens = list(filterfalse(self.asked.__contains__, wanted))
+        self.load(backend, by_key_range(tokens, tokens))
         self.wanted.clear()
         return True
 

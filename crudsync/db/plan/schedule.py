@@ -1,8 +1,8 @@
 """Gathers changes into as few batches as will leave the same data as one at a time.
 
 Each change gets a step. Steps go round delete, update, insert, and a change takes the first one for
-its verb that is not before anything that it depends on. A batch keeps its rows in sheet order,
-and one that the database refuses is halved, so rows that share a step may depend on each other.
+its verb that is not before anything that it depends on. Rows that share a step may depend
+on each other: a batch then keeps them in sheet order, and is halved if the database refuses it.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -11,6 +11,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from crudsync.db.plan.constraints import Constraints
+from crudsync.db.plan.ranges import by_key_range
 from crudsync.db.plan.records import Batch, Change, Later
 from crudsync.db.schema import Table
 from crudsync.model.values import UNKNOWN
@@ -54,6 +55,20 @@ def _in_sheet_order(stretch: Stretch) -> Iterator[list[Change]]:
     yield list(group.values())
 
 
+def _by_key(changes: list[Change]) -> list[Change]:
+    """Each sheet's changes stay together, as the journal keeps them by sheet."""
+    ordered: list[Change] = []
+    for _, alike in groupby(changes, attrgetter("requests")):
+        own = list(alike)
+        ordered += by_key_range(own, list(map(attrgetter("token"), own)))
+    return ordered
+
+
+def _leaves_to_the_database(changes: list[Change], positions: list[int]) -> bool:
+    """Whether any insert has no value for one of these columns."""
+    return any(c.new[at] is UNKNOWN for at in positions for c in changes if not c.old)
+
+
 class _Steps:
     def __init__(self, stretch: Stretch) -> None:
         table, constraints = stretch.table, stretch.constraints
@@ -77,24 +92,30 @@ class _Steps:
         self._parent_side: dict[Hashable, int] = {}
         self._child_side: dict[Hashable, int] = {}
 
-    def groups(self) -> list[list[Change]]:
+    def groups(self) -> Iterator[list[Change]]:
         changes = self._stretch.changes
-        if self._independent():
-            by_verb = ([change for change in changes if change.verb is verb] for verb in _RANK)
-            return list(filter(None, by_verb))
-        for change in changes:
-            self._place(change)
-        ordered = sorted(changes, key=self._steps.__getitem__)
-        return [list(group) for _, group in groupby(ordered, self._steps.__getitem__)]
+        entangled = bool(self._own_links) or any(map(attrgetter("effects"), changes))
+        if entangled or any(map(attrgetter("before"), changes)) or self._generates_keys():
+            for change in changes:
+                self._place(change)
+            ordered = sorted(changes, key=self._steps.__getitem__)
+            groups = [list(group) for _, group in groupby(ordered, self._steps.__getitem__)]
+        else:
+            groups = [[change for change in changes if change.verb is verb] for verb in _RANK]
+        for group in filter(None, groups):
+            yield group if entangled or self._order_shows(group) else _by_key(group)
 
-    def _independent(self) -> bool:
-        changes = self._stretch.changes
-        return not (
-            self._own_links
-            or any(map(attrgetter("before"), changes))
-            or any(map(attrgetter("effects"), changes))
-            or any(c.new[at] is UNKNOWN for at in self._counters for c in changes if not c.old)
-        )
+    def _generates_keys(self) -> bool:
+        return _leaves_to_the_database(self._stretch.changes, self._counters)
+
+    def _order_shows(self, group: list[Change]) -> bool:
+        """Whether the order of rows with one verb could bear on what is stored or refused."""
+        if not self._stretch.key or self._opaque:
+            return True
+        if group[0].verb is Verb.UPDATE:
+            return bool(self._uniques)
+        defaults = enumerate(self._stretch.table.defaults)
+        return _leaves_to_the_database(group, [at for at, value in defaults if value is UNKNOWN])
 
     def _place(self, change: Change) -> None:
         floor = max(self._floor, self._steps.get(change.before, -1) + 1)  # type: ignore[arg-type]

@@ -1,0 +1,33 @@
+"""Gathers rows whose keys are near each other, so that a database reads each of its pages once.
+
+Within a range the rows keep their order. Sorting them outright costs more than it saves, as every
+later pass then jumps about in memory.
+"""
+
+from bisect import bisect
+from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+RANGE = 50_000
+"""The pages of about this many rows fit a server's default buffers."""
+SAMPLES = 50
+"""How many keys of a range are sorted to find its bounds."""
+
+
+def by_key_range(items: list[T], keys: Sequence[Any]) -> list[T]:
+    """Items whose keys Python cannot compare stay as they are."""
+    if len(items) <= 2 * RANGE:
+        return items
+    try:
+        by = list(map(itemgetter(0), keys)) if len(keys[0]) == 1 else keys  # Tuples are slower.
+        bounds = sorted(by[:: max(1, RANGE // SAMPLES)])[SAMPLES::SAMPLES]
+        ranges: list[list[T]] = [[] for _ in range(len(bounds) + 1)]
+        for item, key in zip(items, by):
+            ranges[bisect(bounds, key)].append(item)
+    except TypeError:
+        return items
+    return list(chain.from_iterable(ranges))
