@@ -84,8 +84,8 @@ class PostgreSQL(Backend):
             f"BEGIN ISOLATION LEVEL {mode}; SET LOCAL datestyle = ISO; SET LOCAL jit = off;"
             "SET LOCAL intervalstyle = iso_8601; SET LOCAL extra_float_digits = 3;"
             "SET LOCAL work_mem = '64MB';"
-            # Left alone, the server hashes the whole table for each large batch of keys.
-            "SET LOCAL enable_hashjoin = off; SET LOCAL random_page_cost = 1.1;"
+            # At the usual cost, the server scans the whole table for each large batch of keys.
+            "SET LOCAL random_page_cost = 1.1;"
             f"SET LOCAL lock_timeout = {max(1, round(self.lock_timeout * 1000)):d}"
         )
 
