@@ -75,9 +75,9 @@ class Script:
                 return list(answer)
         if WRITE.search(sql):
             return self._write(sent)
-        if re.match(r"SELECT s\.n, (CAST\()?t\.", sql):
+        if re.match(r"SELECT (CAST\()?t\..*, s\.n FROM", sql):
             keys = [row[1] for row in sent.rows] if "OPENJSON" in sql else sent.parameters
-            return [[(n, *self.stored[k]) for n, k in enumerate(keys, 1) if k in self.stored]]
+            return [[(*self.stored[k], n) for n, k in enumerate(keys, 1) if k in self.stored]]
         known = {
             "@@SERVERNAME": [("SCRIPT", "shop", 1 if self.since_2016 else None, self.level)],
             "FROM sys.tables": [("dbo", "t", "dbo")],

@@ -88,7 +88,7 @@ def test_no_null_is_left_for_the_driver_to_type(server):
 
 def test_rows_are_locked_from_the_plan_on(server):
     server.apply(MIXED, lock_timeout=2.5)
-    reads = server.matching(r"^SELECT s\.n, t\.")
+    reads = server.matching(r"^SELECT t\.")
     assert reads
     assert all("AS t WITH (UPDLOCK, HOLDLOCK) ON" in each.sql for each in reads)
     assert server.matching("SET LOCK_TIMEOUT 2500")
