@@ -135,8 +135,14 @@ class PostgreSQL(Backend):
         names = "".join(f"c{at}, " for at in range(len(vectors)))
         return f"unnest({arrays}) WITH ORDINALITY AS s({names}n)", list(map(_array, vectors))
 
+    def join_sql(self, table: Table, key: Sequence[Column], source: str, on: str) -> str:
+        # With many sorted keys the server walks the index, and does not hash the whole table.
+        cheap_to_sort = key[0].type.kind is Kind.INTEGER
+        return super().join_sql(table, key, _in_key_order(source) if cheap_to_sort else source, on)
+
     def find_sql(self, table: Table, selected: Sequence[str], join: str, *, lock: bool) -> str:
-        sql = super().find_sql(table, selected, join, lock=lock)
+        # Back in the order asked for, rows lie in our memory as the planner will want them.
+        sql = f"{super().find_sql(table, selected, join, lock=lock)} ORDER BY s.n"
         # A view that needs triggers to be written cannot be locked either.
         return f"{sql} FOR UPDATE OF t" if lock and not (table.is_view and table.triggers) else sql
 
@@ -149,7 +155,7 @@ class PostgreSQL(Backend):
     ) -> str:
         if len(table.uniques) <= 1 and not (table.opaque or table.watched):
             # No row can be in another's way, and in key order each page is visited once.
-            source = f"(SELECT * FROM {source} ORDER BY s.c0) AS s"
+            source = _in_key_order(source)
         return super().update_sql(table, key, sets, source, on)
 
     def delete_sql(self, table: Table, key: Sequence[Column], source: str, on: str) -> str:
@@ -197,6 +203,10 @@ class PostgreSQL(Backend):
         if current is None:
             return last, step, False, owner
         return last if (last - current) * step > 0 else None, step, may_set, owner
+
+
+def _in_key_order(source: str) -> str:
+    return f"(SELECT * FROM {source} ORDER BY s.c0) AS s"
 
 
 def _array(values: Vector) -> str:
