@@ -9,6 +9,7 @@ import crudsync
 from crudsync.db.plan.ranges import by_key_range
 
 pytestmark = pytest.mark.usefixtures("three_rows_are_many")
+on_servers = pytest.mark.only("postgresql", "mysql", "mssql")
 
 
 def written_keys(db):
@@ -19,6 +20,7 @@ def written_keys(db):
     ]
 
 
+@on_servers
 def test_rows_are_written_by_key_and_told_in_sheet_order(db):
     db.sql("CREATE TABLE t (id integer PRIMARY KEY, n integer)")
     result = db.apply("Action,id,n | ADD,30,1 | ADD,10,2 | ADD,20,3", "t")
@@ -26,6 +28,7 @@ def test_rows_are_written_by_key_and_told_in_sheet_order(db):
     assert [(row.row, row.key["id"]) for row in result.rows] == [(2, 30), (3, 10), (4, 20)]
 
 
+@on_servers
 def test_each_sheet_stays_together(db):
     db.sql("CREATE TABLE t (id integer PRIMARY KEY)")
     files = [db.csv(f"Action,id | ADD,{n + 4} | ADD,{n} | ADD,{n + 2}") for n in (1, 2)]
@@ -33,7 +36,7 @@ def test_each_sheet_stays_together(db):
     assert written_keys(db) == [[1, 3, 5], [2, 4, 6]]
 
 
-@pytest.mark.only("postgresql", "mysql", "mssql")
+@on_servers
 def test_numbers_that_the_database_gives_follow_the_sheet(db):
     db.sql("CREATE TABLE t (id integer PRIMARY KEY, arrival AUTO UNIQUE)")
     assert db.apply("Action,id | ADD,30 | ADD,10 | ADD,20", "t").ok

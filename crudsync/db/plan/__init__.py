@@ -41,6 +41,7 @@ class Planner:
             if self.facts.refresh():
                 continue
             if not late:
-                return Plan(list(play.parts.values()), list(batches(play.sequence)))
+                gathered = batches(play.sequence, by_key=self.facts.catalog.backend.is_server)
+                return Plan(list(play.parts.values()), list(gathered))
             for requests, index, problems in late:
                 verdicts.setdefault(requests, {})[index] = problems

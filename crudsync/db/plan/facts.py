@@ -80,8 +80,7 @@ class Counts:
     def refresh(self, backend: Backend) -> bool:
         if not self.wanted:
             return False
-        tokens = list(dict.fromkeys(map(self.domain.token, self.wanted)))
-        tokens = by_key_range(tokens, tokens)
+        tokens = _to_look_up(backend, dict.fromkeys(map(self.domain.token, self.wanted)))
         self.known.update(
             zip(
                 tokens,
@@ -118,8 +117,7 @@ class Rows:
         wanted = (
             self.wanted if self.domain.exact else dict.fromkeys(map(self.domain.token, self.wanted))
         )
-        tokens = list(filterfalse(self.asked.__contains__, wanted))
-        self.load(backend, by_key_range(tokens, tokens))
+        self.load(backend, _to_look_up(backend, filterfalse(self.asked.__contains__, wanted)))
         self.wanted.clear()
         return True
 
@@ -197,6 +195,11 @@ class Facts:
                 pairs = zip(requests.keys, flags)
                 tokens[requests] = [domain.token(key) if has else object() for key, has in pairs]
         return tokens
+
+
+def _to_look_up(backend: Backend, tokens: Iterable[Record]) -> list[Record]:
+    keys = list(tokens)
+    return by_key_range(keys, keys) if backend.is_server else keys
 
 
 def _has_key(requests: Requests) -> list[bool]:

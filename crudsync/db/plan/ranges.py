@@ -1,7 +1,8 @@
-"""Gathers rows whose keys are near each other, so that a database reads each of its pages once.
+"""Gathers rows whose keys are near each other, so that a server reads each of its pages once.
 
 Within a range the rows keep their order. Sorting them outright costs more than it saves, as every
-later pass then jumps about in memory.
+later pass then jumps about in memory. For that reason SQLite, whose cache is as large as we ask, is
+faster without even the ranges.
 """
 
 from bisect import bisect

@@ -33,11 +33,12 @@ class Stretch:
     doubts: set[object] = field(default_factory=set)
 
 
-def batches(sequence: Sequence[Stretch]) -> Iterator[Batch]:
+def batches(sequence: Sequence[Stretch], *, by_key: bool) -> Iterator[Batch]:
     for stretch in sequence:
         watched = stretch.table.watched
         largest = _LARGEST_WATCHED if watched else _LARGEST
-        for changes in _in_sheet_order(stretch) if watched else _Steps(stretch).groups():
+        groups = _in_sheet_order(stretch) if watched else _Steps(stretch).groups(by_key=by_key)
+        for changes in groups:
             # Identical rows of a table without a key are deleted by one statement.
             size = len(changes) if changes[0].requests.by_value else largest
             for start in range(0, len(changes), size):
@@ -92,7 +93,7 @@ class _Steps:
         self._parent_side: dict[Hashable, int] = {}
         self._child_side: dict[Hashable, int] = {}
 
-    def groups(self) -> Iterator[list[Change]]:
+    def groups(self, *, by_key: bool) -> Iterator[list[Change]]:
         changes = self._stretch.changes
         entangled = bool(self._own_links) or any(map(attrgetter("effects"), changes))
         if entangled or any(map(attrgetter("before"), changes)) or self._generates_keys():
@@ -103,7 +104,8 @@ class _Steps:
         else:
             groups = [[change for change in changes if change.verb is verb] for verb in _RANK]
         for group in filter(None, groups):
-            yield group if entangled or self._order_shows(group) else _by_key(group)
+            free = by_key and not entangled and not self._order_shows(group)
+            yield _by_key(group) if free else group
 
     def _generates_keys(self) -> bool:
         return _leaves_to_the_database(self._stretch.changes, self._counters)
