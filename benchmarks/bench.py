@@ -27,11 +27,12 @@ class Bench:
         return workloads.main(self.settings.size)
 
     @cached_property
-    def baseline(self) -> Timing:
-        """The command line on the main workload, which other cases are compared with."""
-        [timing] = self.race(self.main, [self.apply(self.main)[0]])
-        self.show(f"{self.settings.size:,} actions, as the baseline", timing)
-        return timing
+    def baseline(self) -> dict[str, float]:
+        """Seconds for the main workload, by contender. Other cases are compared with their like."""
+        timings = self.race(self.main, self.apply(self.main))
+        for timing in timings:
+            self.show(f"{self.settings.size:,} actions, as the baseline", timing)
+        return {timing.name: timing.seconds for timing in timings}
 
     def file(self, workload: Workload) -> Path:
         return files.change_file(workload, self.settings.cache)

@@ -35,7 +35,7 @@ def tenfold(bench: Bench) -> None:
     baseline, size = bench.baseline, 10 * bench.settings.size
     workload = workloads.main(size)
     for timing in bench.race(workload, bench.apply(workload)):
-        ratio, bar = at_most(timing.seconds / baseline.seconds, "the baseline's time", 12)
+        ratio, bar = at_most(timing.seconds / baseline[timing.name], "the baseline's time", 12)
         memory = verdict("under 1,500 MB", timing.megabytes < 1500)
         bench.show(f"{size:,} actions", timing, ratio, f"{bar}; {memory}")
 
@@ -54,7 +54,7 @@ def large_table(bench: Bench) -> None:
 def _against_baseline(bench: Bench, case: str, bar: float | None, runs: list[Contender]) -> None:
     baseline = bench.baseline
     for timing in bench.race(bench.main, runs):
-        ratio = at_most(timing.seconds / baseline.seconds, "the baseline's time", bar)
+        ratio = at_most(timing.seconds / baseline[timing.name], "the baseline's time", bar)
         bench.show(case, timing, *ratio)
 
 
@@ -104,10 +104,9 @@ def delay(bench: Bench) -> None:
 
 
 def shape(bench: Bench, name: str) -> None:
-    per_cell = bench.baseline.seconds / bench.main.cells
-    workload = workloads.SHAPES[name](bench.settings.size)
+    baseline, workload = bench.baseline, workloads.SHAPES[name](bench.settings.size)
     for timing in bench.race(workload, bench.apply(workload)):
-        ratio = timing.seconds / workload.cells / per_cell
+        ratio = (timing.seconds / workload.cells) / (baseline[timing.name] / bench.main.cells)
         bench.show(name, timing, *at_most(ratio, "the baseline's time per cell", 3))
 
 
