@@ -8,6 +8,7 @@ import pytest
 import value_types as t
 from value_types import read
 
+from crudsync.api.process import tuned_for_bulk
 from crudsync.model.results import Problem
 from crudsync.model.sheets import BadCell, Origin, PaddedNumber
 from crudsync.model.values import BLANK
@@ -187,7 +188,9 @@ def test_value(cell, target, expected):
 
 @pytest.mark.parametrize(("cell", "target", "words"), REFUSALS, ids=short)
 def test_refusal(cell, target, words):
-    problem = read(cell, target)
+    # As in a run. Otherwise other tests' garbage may be finalized at the depth of nested JSON.
+    with tuned_for_bulk():
+        problem = read(cell, target)
     assert isinstance(problem, Problem)
     assert words in str(problem)
 
