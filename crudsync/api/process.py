@@ -35,12 +35,25 @@ class Interrupts:
     def __init__(self) -> None:
         self.pending = False
         self._previous: Any = None
+        self._on_main_thread = threading.current_thread() is threading.main_thread()
+        self._report_unraisable = sys.unraisablehook
 
     def __enter__(self) -> "Interrupts":
+        if self._on_main_thread:
+            sys.unraisablehook = self._catch_swallowed
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._on_main_thread:
+            sys.unraisablehook = self._report_unraisable
         self.release()
+
+    def _catch_swallowed(self, unraisable: "sys.UnraisableHookArgs") -> None:
+        """Python drops a Ctrl-C that lands in a finalizer, and PyMySQL has one for each query."""
+        if isinstance(unraisable.exc_value, KeyboardInterrupt):
+            self.pending = True
+        else:
+            self._report_unraisable(unraisable)
 
     @contextmanager
     def committing(self) -> Iterator[None]:
@@ -56,8 +69,10 @@ class Interrupts:
                 "`crudsync history` tells whether the run was applied.",
             )
 
-        ours = threading.current_thread() is threading.main_thread()
-        if ours := ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        if self.pending:
+            raise KeyboardInterrupt
+        handler = signal.getsignal(signal.SIGINT)
+        if ours := self._on_main_thread and handler is signal.default_int_handler:
             self._previous = signal.signal(signal.SIGINT, first)
         yield
         if ours:

@@ -3,6 +3,7 @@
 import signal
 import sqlite3
 import threading
+import weakref
 
 import pytest
 from harness import outcomes
@@ -95,6 +96,28 @@ def test_ctrl_c_before_the_commit(db, sheet, ctrl_c, step):
     with pytest.raises(KeyboardInterrupt):
         db.apply(sheet, progress=when(step, ctrl_c))
     assert stored(db) == ([], 0)
+
+
+def test_ctrl_c_that_lands_in_a_finalizer_still_stops_the_run(db, sheet, ctrl_c):
+    with pytest.raises(KeyboardInterrupt):
+        db.apply(sheet, progress=when("Writing", lambda: weakref.finalize(set(), ctrl_c)))
+    assert stored(db) == ([], 0)
+
+
+@pytest.mark.only("mysql")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_as_the_driver_is_freed_prints_no_traceback(db, sheet, ctrl_c, capsys, monkeypatch):
+    close, finalizers = type(db.backend).close, []
+
+    def watched(backend):
+        finalizers.append(weakref.finalize(backend.connection, ctrl_c))
+        close(backend)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(db.backend), "close", watched)
+        code, said = command(capsys, "apply", sheet, "--db", db.url)
+    assert [each.detach() for each in finalizers] == [None]
+    assert (code, "Committed as run 1" in said, stored(db)) == (0, True, (ADDED, 1))
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])

@@ -38,6 +38,8 @@ def connect(db: Database, lock_timeout: float = 30, *, create: bool = False) -> 
         yield backend
     finally:
         backend.close()
+        # The driver's finalizers run now, while a committed run still holds Ctrl-C back.
+        del backend.cursor, backend.connection
 
 
 def _open(db: Database, lock_timeout: float, *, create: bool) -> Backend:
