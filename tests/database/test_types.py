@@ -1,5 +1,6 @@
 """Every column type, from a cell to the database and back. column_types.py holds the table."""
 
+import random
 from datetime import date, datetime
 
 import pytest
@@ -36,6 +37,13 @@ def test_values_are_written_exactly_then_skipped_and_restored(db, types):
     assert db.rows("t", "id") == []
     done(db.undo(deleted.run))
     assert t.stored() == expected
+
+
+def test_a_double_keeps_its_last_digit(db):
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, n double precision)")
+    numbers = [449.49106478873813, *(random.Random(n).random() * 10 ** (n % 9) for n in range(99))]
+    done(db.apply([["id", "n"], *enumerate(map(repr, numbers))], "t", action="add"))
+    assert db.rows("t") == list(enumerate(numbers))
 
 
 def test_an_edit_leaves_the_other_rows_of_its_batch_alone(db, types):

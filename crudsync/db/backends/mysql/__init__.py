@@ -48,7 +48,7 @@ class MySQL(Backend):
     transactional_ddl = False
     self_reference_blocks = True
     flag = Storage("INT")
-    fingerprint = "MD5(WEIGHT_STRING(RTRIM({})))"
+    fingerprint = "CRC32(WEIGHT_STRING(RTRIM({})))"
 
     @classmethod
     def open(cls, address: Address, *, create: bool) -> Any:
@@ -186,7 +186,11 @@ class MySQL(Backend):
     def find_sql(self, table: Table, selected: Sequence[str], join: str, *, lock: bool) -> str:
         if _is_narrow(table):
             selected = [f"JSON_ARRAY({', '.join(selected)})"]
-        return super().find_sql(table, selected, join, lock=lock) + (" FOR UPDATE" if lock else "")
+        sql = super().find_sql(table, selected, join, lock=lock)
+        if not lock:
+            return sql
+        # MySQL refuses to lock a JSON_TABLE, and MariaDB cannot name the table to lock.
+        return f"{sql} FOR UPDATE" if self.mariadb else f"{sql} FOR UPDATE OF t"
 
     def fetch(self, table: Table, sql: str, parameters: Sequence[Any]) -> Sequence[Sequence[Any]]:
         rows = self.query(sql, parameters)

@@ -126,10 +126,11 @@ def _float(
     declared: str, name: str, sizes: list[int], *, signed: bool
 ) -> tuple[ValueType, Storage]:
     holds = ValueType(Kind.FLOAT, declared, precision=24 if name == "float" else 53)
-    storage = Storage("DOUBLE", "CAST({} AS DOUBLE)", decode=each(float))
+    # Sent as text, because MySQL 8.4 drops the last digit of some JSON numbers.
+    storage = Storage("DOUBLE", "CAST({} AS DOUBLE)", encode=each(repr), decode=each(float))
     if name == "float":
         # The shortest decimal of the largest float is just too large.
-        exactly = each(lambda number: array("f", [number])[0])
+        exactly = each(lambda number: repr(array("f", [number])[0]))
         storage = replace(storage, encode=exactly, decode=each(single))
     if len(sizes) == 2:
         digits, scale = sizes
