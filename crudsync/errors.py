@@ -36,3 +36,10 @@ class NoFilesError(CrudsyncError):
 
 class RefusedError(CrudsyncError):
     """The database turned down the values that it was given."""
+
+
+class DeclinedError(CrudsyncError):
+    """The person who was asked said no."""
+
+    def __init__(self) -> None:
+        super().__init__("Not confirmed, so nothing was changed.")

@@ -36,6 +36,10 @@ class FileOptions(TypedDict, total=False):
     progress: Progress
 
 
+class MergeOptions(FileOptions, total=False):
+    overwrite: bool
+
+
 class RunOptions(TypedDict, total=False):
     """How the transaction is run."""
 
@@ -70,6 +74,7 @@ class ApplyOptions(FileOptions, RunOptions, total=False):
     no_journal: bool
     again: bool
     report: StrPath | None
+    overwrite: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +124,7 @@ class Options:
     no_journal: bool = False
     again: bool = False
     report: StrPath | None = None
+    overwrite: bool = False
 
 
 _CHOICES = {
@@ -132,12 +138,18 @@ _CHOICES = {
 _CLASHES = (("dry_run", "rehearse"), ("per_file", "expect"))
 
 
-def checked(given: Mapping[str, Any]) -> Options:
-    """Options as a caller gave them, in the one form that the stages read."""
+def checked(given: Mapping[str, Any], taken: type = ApplyOptions) -> Options:
+    """Options as a caller gave them, in the one form that the stages read.
+
+    `taken` lists those of the command. Any other would be passed over, and so is refused.
+    """
     defaults = Options()
     known = {option.name for option in fields(Options)}
     if unknown := sorted(given.keys() - known):
         raise InputError(f"There is no option called {unknown[0]}.")
+    for name in sorted(given.keys() - taken.__annotations__.keys()):
+        if given[name] not in (None, getattr(defaults, name)):
+            raise InputError(f"This command does not take {name}.", "Leave it out.")
     options = Options(
         **{
             name: _checked(name, value, getattr(defaults, name))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+AGAIN = "--again applies it once more."
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

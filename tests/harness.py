@@ -29,6 +29,7 @@ WORDS = {
         "mssql": "nvarchar(40) COLLATE Latin1_General_CI_AS",
     },
 }
+JOURNAL = [f"crudsync_{name}" for name in ("runs", "sheets", "changes", "marks", "version")]
 VERSIONS = {
     "sqlite": "SELECT 'SQLite ' || sqlite_version()",
     "postgresql": "SELECT 'PostgreSQL ' || current_setting('server_version')",
@@ -158,6 +159,24 @@ class Database:
         )
         self.sql(*(each.replace("NEW", row) for each in statements))
 
+    def rewriting_trigger(self, table, verb, column, value, key=("id",)):
+        """A trigger that gives a column of the written row a value, in terms of NEW and OLD."""
+        name = f"{table}_{column}_{verb}"
+        head = f"CREATE TRIGGER {name} BEFORE {verb} ON {table} FOR EACH ROW"
+        if self.dialect == "mysql":
+            self.sql(f"{head} SET NEW.{column} = {value}")
+        elif self.dialect == "postgresql":
+            self.sql(
+                f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql"
+                f" AS $$ BEGIN NEW.{column} = {value}; RETURN NEW; END $$",
+                f"{head} EXECUTE FUNCTION {name}()",
+            )
+        else:
+            where = " AND ".join(f"{each} = NEW.{each}" for each in key)
+            self.trigger(
+                table, verb, f"UPDATE {table} SET {column} = {value} WHERE {where}", name=name
+            )
+
     def csv(self, rows, name=None):
         """`rows` is text, with | for a new line, or lists of cells."""
         path = self.folder / (name or f"sheet{next(self._names)}.csv")
@@ -188,6 +207,38 @@ class Database:
 
     def undo(self, run, **options):
         return crudsync.undo(run, self.url, **options)
+
+
+class Clerk:
+    """A login that starts without any right to a table."""
+
+    def __init__(self, db):
+        self.db = db
+        self.url = re.sub(r"//[^@]*@", "//clerk:clerk@", db.url, count=1)
+        self._name = db.pick(postgresql="clerk", mysql="clerk@'127.0.0.1'")
+
+    def __enter__(self):
+        if self.db.dialect == "postgresql":
+            self.db.sql("CREATE USER clerk PASSWORD 'clerk'")
+            self.grant("USAGE", "SCHEMA public")
+        else:
+            self.db.sql(f"CREATE USER {self._name} IDENTIFIED BY 'clerk'")
+        return self
+
+    def __exit__(self, *_):
+        if self.db.dialect == "postgresql":
+            self.db.sql("DROP OWNED BY clerk CASCADE")
+        self.db.sql(f"DROP USER {self._name}")
+
+    def grant(self, rights, *objects):
+        self.db.sql(*(f"GRANT {rights} ON {each} TO {self._name}" for each in objects))
+
+    def use_journal(self, rights="SELECT, INSERT"):
+        crudsync.init(self.db.url)
+        self.grant(rights, *JOURNAL)
+
+    def apply(self, rows, table="t", **options):
+        return crudsync.apply(self.db.csv(rows), self.url, table=table, **options)
 
 
 def outcomes(result):

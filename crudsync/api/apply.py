@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from crudsync.api import remarks
+from crudsync.api.outputs import require_no_pending_edits
 from crudsync.api.process import Interrupts, tuned_for_bulk
 from crudsync.api.reading import ReadAhead, find_files
 from crudsync.api.runner import Runner
@@ -42,8 +44,10 @@ def apply(
         catalog = Catalog(backend)
         journal = _journal(catalog, settings, notes)
         with backend.transaction(write=False):
+            if report and not settings.overwrite:
+                require_no_pending_edits(report, catalog, settings.journal_schema)
             applied = unchanged(journal, sources, settings) if journal else {}
-        with closing(Ties(sources, journal, again=settings.again)) as ties:
+        with closing(Ties(sources, catalog, journal, settings)) as ties:
             for each, rows in applied.items():
                 ties.was_applied(each, *rows)
             files = files or ReadAhead((each for each in sources if each not in applied), settings)
@@ -56,7 +60,9 @@ def apply(
             run = max(row.run for row in rows)
             by_name[each.name] = FileResult(each.name, Status.COMMITTED, run, already_applied=True)
         in_order = [by_name[each.name] for each in sources if each.name in by_name]
-        result = replace(result, files=in_order, notes=[*notes, *result.notes])
+        notes += [*result.notes, *remarks.passed_over(in_order)]
+        passed_over = result.passed_over or bool(applied)
+        result = replace(result, files=in_order, notes=notes, passed_over=passed_over)
         return _reported(result, report, sheets, settings) if report else result
 
 

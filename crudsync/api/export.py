@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from crudsync.api.outputs import require_no_pending_edits
 from crudsync.api.process import tuned_for_bulk
 from crudsync.db.backends import Database, connect
 from crudsync.db.bind.headers import position_of, require_columns
@@ -28,6 +29,7 @@ def export(
     columns: Names = (),
     empty: bool = False,
     key: Names = (),
+    overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Written:
     """One sheet for each table, in key order. `where` is SQL, as it follows WHERE."""
@@ -36,6 +38,9 @@ def export(
             database = backend.address.database or ""
             path = check_target(out, [Source(database, database, bytes)], [".xlsx"])
             catalog = Catalog(backend)
+            if not overwrite:
+                require_no_pending_edits(path, catalog)
+            identity = catalog.identity
             found = list(dict.fromkeys(map(catalog.require, as_names(tables))))
             if not found:
                 raise InputError("No table was named.")
@@ -47,7 +52,7 @@ def export(
                 progress(f"Reading {table.label}", 0, None)
                 condition = "1 = 0" if empty else where
                 sheets.append(_read(catalog, table, as_names(columns), as_names(key), condition))
-        notes = write_export(path, sheets, progress)
+        notes = write_export(path, sheets, progress, identity)
     return Written(path, {sheet.name: len(sheet.rows) for sheet in sheets}, notes)
 
 

@@ -1,13 +1,13 @@
 """Looks after the journal, and looks into it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from crudsync.api.process import tuned_for_bulk
 from crudsync.db.backends import Database, connect
 from crudsync.db.catalog import Catalog
-from crudsync.db.journal import Journal, reading
+from crudsync.db.journal import Journal, pruning, reading
 from crudsync.db.outcomes import ACTIONS, differences, known
-from crudsync.errors import InputError
+from crudsync.errors import DeclinedError, InputError
 from crudsync.model import results
 from crudsync.model.results import History, Outcome, Row
 from crudsync.rules import Verb
@@ -30,25 +30,41 @@ def history(
     prune: int | None = None,
     limit: int | None = None,
     journal_schema: str | None = None,
+    confirm: Callable[[int], bool] | None = None,
 ) -> History:
     """The runs, newest first; or one run, with its changes.
 
-    `prune` first drops the row values of runs that are at least that many days old.
+    `prune` first drops the row values of runs that are at least that many days old. `confirm`
+    is told how many runs would so lose their undo, and they are pruned only if it returns True.
     """
     if min(prune or 0, limit or 0) < 0:
         raise InputError("--prune and --limit take a number, 0 or more.")
+    if prune is not None and run is not None:
+        raise InputError(
+            "--prune goes by age, over all runs, so it does not take a RUN.", "Leave one out."
+        )
     with tuned_for_bulk(), connect(db) as backend:
         journal = Journal(Catalog(backend), journal_schema)
-        pruned = None if prune is None else 0
-        if prune is not None and journal.version:
-            with backend.transaction(write=True):
-                pruned = reading.prune(journal, prune)
-                backend.commit()
+        pruned = None if prune is None else _prune(journal, prune, confirm)
         with backend.transaction(write=False):
             if run is None:
                 return History(backend.label, reading.runs(journal, limit=limit), pruned=pruned)
             runs = [reading.require_run(journal, run)]
-            return History(backend.label, runs, list(_rows(journal, run)), pruned)
+            return History(backend.label, runs, list(_rows(journal, run)))
+
+
+def _prune(journal: Journal, days: int, confirm: Callable[[int], bool] | None) -> int:
+    backend = journal.backend
+    with backend.transaction(write=False):
+        old = pruning.old_runs(journal, days)
+    if not old.number:
+        return 0
+    if confirm and not confirm(old.number):
+        raise DeclinedError
+    with backend.transaction(write=True):
+        pruning.prune(journal, old)
+        backend.commit()
+    return old.number
 
 
 def _rows(journal: Journal, run: int) -> Iterator[Row]:

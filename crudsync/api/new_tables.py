@@ -18,6 +18,11 @@ class NewTables:
         self.appeared: list[Table] = []
         """Those that someone else has made since the sheets were read."""
 
+    @property
+    def made(self) -> list[Table]:
+        """Those that this run makes."""
+        return [] if self.appeared else self.tables
+
     def make(self) -> None:
         """The first thing in a transaction, once it is this run's turn at the tables."""
         backend = self._backend

@@ -4,9 +4,8 @@ import gc
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from crudsync.errors import UnknownOutcomeError
 
@@ -34,7 +33,8 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.pending = False
-        self._previous: Any = None
+        self._held: list[signal.Signals] = []
+        """The signals that would raise KeyboardInterrupt, and that are being held back."""
         self._on_main_thread = threading.current_thread() is threading.main_thread()
         self._report_unraisable = sys.unraisablehook
 
@@ -61,7 +61,7 @@ class Interrupts:
 
         def first(*_: object) -> None:
             self.pending = True
-            signal.signal(signal.SIGINT, second)
+            self._handle_with(second)
 
         def second(*_: object) -> None:
             raise UnknownOutcomeError(
@@ -71,14 +71,16 @@ class Interrupts:
 
         if self.pending:
             raise KeyboardInterrupt
-        handler = signal.getsignal(signal.SIGINT)
-        if ours := self._on_main_thread and handler is signal.default_int_handler:
-            self._previous = signal.signal(signal.SIGINT, first)
+        stops = (signal.SIGINT, signal.SIGTERM) if self._on_main_thread else ()
+        self._held = [s for s in stops if signal.getsignal(s) is signal.default_int_handler]
+        self._handle_with(first)
         yield
-        if ours:
-            signal.signal(signal.SIGINT, lambda *_: setattr(self, "pending", True))
+        self._handle_with(lambda *_: setattr(self, "pending", True))
 
     def release(self) -> None:
-        if self._previous:
-            signal.signal(signal.SIGINT, self._previous)
-            self._previous = None
+        self._handle_with(signal.default_int_handler)
+        self._held = []
+
+    def _handle_with(self, handler: Callable[..., object]) -> None:
+        for each in self._held:
+            signal.signal(each, handler)

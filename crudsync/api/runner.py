@@ -2,20 +2,21 @@
 
 import gc
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field, replace
+from operator import add
 
 from crudsync.api.process import Interrupts
 from crudsync.api.reading import File
 from crudsync.api.sheet_work import SheetWork, read_and_bind
 from crudsync.api.spill import Spill
-from crudsync.api.transaction import DeclinedError, Transaction
+from crudsync.api.transaction import Transaction
 from crudsync.db.bind import Bound
 from crudsync.db.catalog import Catalog
 from crudsync.db.journal import Journal
 from crudsync.db.ties import Ties
-from crudsync.errors import CrudsyncError, UnavailableError
-from crudsync.model.results import FileResult, Result, Row, RowGroup, Status
+from crudsync.errors import CrudsyncError, DeclinedError, UnavailableError
+from crudsync.model.results import FileResult, Result, Row, RowGroup, SideEffect, Status
 from crudsync.model.sheets import Source
 from crudsync.options import Options
 
@@ -37,6 +38,16 @@ class _Gathered:
     blocked: dict[str | None, str] = field(default_factory=dict)
     """For each series that must wait, the file that it waits for."""
     error: CrudsyncError | None = None
+    side_effects: list[SideEffect] | None = field(default_factory=list)
+    undoable: bool = True
+    passed_over: bool = False
+    changed: bool = False
+    """Whether any transaction has committed a change."""
+
+    @property
+    def status(self) -> Status:
+        failed = self.error or any(file.error for file in self.files)
+        return Status.ROLLED_BACK if failed and not self.changed else Status.COMMITTED
 
     def add(self, result: Result, sheets: list[Bound], files: Iterable[FileResult]) -> None:
         self.sheets += sheets if self.keep_sheets else ()
@@ -46,6 +57,12 @@ class _Gathered:
         self.files += (replace(file, error=file.error or reason) for file in files)
         self.notes.update(dict.fromkeys(result.notes))
         self.statements.update(result.statements)
+        counts = result.counts
+        self.passed_over |= result.passed_over
+        self.changed |= bool(counts.applied)
+        if counts.applied or (counts.planned and result.plan):
+            self.undoable &= result.undoable
+            self.side_effects = _added_up(self.side_effects, result.side_effects)
 
     def refuse(self, source: Source, reason: str) -> None:
         self.files.append(FileResult(source.name, Status.ERROR, error=reason))
@@ -55,6 +72,17 @@ class _Gathered:
         if waiting := source.series is not None and source.series in self.blocked:
             self.refuse(source, f"Held back until {self.blocked[source.series]} is applied.")
         return waiting
+
+
+def _added_up(*lists: Sequence[SideEffect] | None) -> list[SideEffect] | None:
+    """Side effects by table. None if any are unknown."""
+    totals: dict[str, list[int]] = {}
+    for effects in lists:
+        if effects is None:
+            return None
+        for table, *counts in map(astuple, effects):
+            totals[table] = list(map(add, totals.get(table, (0, 0, 0)), counts))
+    return [SideEffect(table, *counts) for table, counts in sorted(totals.items())]
 
 
 @dataclass
@@ -78,11 +106,8 @@ class Runner:
         else:
             self._apply_each(files, gathered)
         runs = [file.run for file in gathered.files if file.run and not file.already_applied]
-        failed = bool(gathered.files) and all(
-            f.status is not Status.COMMITTED for f in gathered.files
-        )
         return Result(
-            Status.PREVIEW if looking else Status.ROLLED_BACK if failed else Status.COMMITTED,
+            Status.PREVIEW if looking else gathered.status,
             self.catalog.backend.label,
             run=max(runs, default=None),
             error=gathered.error,
@@ -92,6 +117,9 @@ class Runner:
             notes=list(gathered.notes),
             statements=gathered.statements,
             rehearsed=options.rehearse,
+            side_effects=None if options.dry_run else gathered.side_effects,
+            undoable=gathered.undoable and bool(self.journal),
+            passed_over=gathered.passed_over,
         ), gathered.sheets
 
     def _read(self, files: Iterable[File]) -> SheetWork:
@@ -99,7 +127,8 @@ class Runner:
             return read_and_bind(files, self.catalog, self.journal, self.options, self.ties)
 
     def _run(self, work: SheetWork) -> Result:
-        return Transaction(work, self.catalog, self.journal, self.options, self.interrupts).run()
+        result = Transaction(work, self.catalog, self.journal, self.options, self.interrupts).run()
+        return replace(result, passed_over=any(each.passed_over for each in work.guarded))
 
     def _readable(self, files: Iterator[File], gathered: _Gathered) -> Iterator[SheetWork]:
         for file in files:

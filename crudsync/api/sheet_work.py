@@ -1,7 +1,7 @@
 """The files of one transaction: bound to their tables, and held against the journal."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import groupby
@@ -9,21 +9,23 @@ from itertools import groupby
 from crudsync.api.reading import File
 from crudsync.db.bind import Bound, bind, blanks_note
 from crudsync.db.bind.creating import design
+from crudsync.db.bind.fingerprints import hash_cells
 from crudsync.db.bind.headers import position_of
 from crudsync.db.catalog import Catalog
 from crudsync.db.journal import Journal
-from crudsync.db.journal.repeats import Guarded, Repeats
+from crudsync.db.journal.repeats import Guarded, guard
 from crudsync.db.journal.writing import Recorded
 from crudsync.db.plan.records import Plan, Verdicts
 from crudsync.db.requests import Requests
-from crudsync.db.ties import Ties
+from crudsync.db.schema import Table
+from crudsync.db.ties import Ties, fail_merged_clashes
 from crudsync.errors import InputError
 from crudsync.model.results import FileResult, Outcome, Result, Status
 from crudsync.model.sheets import Sheet, Source, fold
 from crudsync.model.values import BLANK
 from crudsync.options import Options
 from crudsync.sheets.limits import MAX_ROWS_PER_RUN
-from crudsync.wording import counted
+from crudsync.wording import AGAIN, counted
 
 
 @dataclass(eq=False)
@@ -45,20 +47,15 @@ class SheetWork:
         notes = [note for source in self.hashes for note in self.file_notes[source]]
         notes += [note for each in self.bound for note in each.notes]
         for each in self.guarded:
-            label = each.bound.sheet.label
-            if each.reworded:
-                notes.append(
-                    f"{label} no longer has every row that run {each.reworded} added from it. If"
-                    " one was corrected here, it is now a second row: export again to edit it."
-                )
+            label, source = each.bound.sheet.label, each.bound.sheet.source
             if each.retried:
                 notes.append(
                     f"{label}: only the rows that failed in run {each.retried.run} are tried."
                 )
-            elif each.applied and not self._applied_in(each.bound.sheet.source):
-                notes.append(f"{label} was applied in run {each.applied.run}.")
+            elif each.applied and not self._passed_over(source):
+                notes.append(f"{label} was already applied in run {each.applied.run}. {AGAIN}")
         return notes + blanks_note(
-            sum(each.bound.blanks for each in self.guarded if not each.applied)
+            sum(each.bound.blanks for each in self.guarded if not each.passed_over)
         )
 
     def without(self, sources: Iterable[Source]) -> "SheetWork":
@@ -67,9 +64,9 @@ class SheetWork:
         hashes = {source: digest for source, digest in self.hashes.items() if source not in dropped}
         return replace(self, bound=bound, hashes=hashes)
 
-    def prepare(self) -> tuple[list[list[Requests]], Verdicts]:
+    def prepare(self, new: Collection[Table]) -> tuple[list[list[Requests]], Verdicts]:
         sheets = [(each, self.hashes[each.sheet.source]) for each in self.bound]
-        self.guarded = Repeats(self.journal, self.options).guard(sheets)
+        self.guarded = guard(sheets, self.journal, {table.name for table in new}, self.options)
         self._by_file = {
             source: list(alike)
             for source, alike in groupby(self.guarded, lambda each: each.bound.sheet.source)
@@ -80,17 +77,25 @@ class SheetWork:
             source = each.bound.sheet.source
             if earlier := each.applied or each.retried:
                 self.ties.was_applied(source, earlier)
-            tied = {} if each.applied else self.ties.check(source, each.requests, each.verdicts)
+            tied = {}
+            if not each.passed_over:
+                tied = self.ties.check(source, each.requests, each.verdicts)
             verdicts[each.requests] = {**tied, **each.verdicts}
         return [[each.requests for each in alike] for alike in self._by_file.values()], verdicts
 
     def recorded(self, plan: Plan) -> dict[Requests, Recorded]:
         pairs = zip(self.guarded, plan.parts)
-        return {each.requests: each.recorded(part) for each, part in pairs if not each.applied}
+        return {each.requests: each.recorded(part) for each, part in pairs if not each.passed_over}
 
-    def _applied_in(self, source: Source) -> int | None:
-        runs = [each.applied.run if each.applied else 0 for each in self._by_file.get(source, ())]
-        return max(runs) if runs and all(runs) else None
+    def _passed_over(self, source: Source) -> FileResult | None:
+        """What became of a file, if the journal has all of it as applied or as undone."""
+        sheets = self._by_file.get(source, ())
+        if not sheets or not all(each.passed_over for each in sheets):
+            return None
+        if undone_by := max(each.undone_by for each in sheets):
+            return FileResult(source.name, Status.ROLLED_BACK, undone_by=undone_by)
+        run = max(each.applied.run for each in sheets if each.applied)
+        return FileResult(source.name, Status.COMMITTED, run, already_applied=True)
 
     def files(self, result: Result) -> list[FileResult]:
         failed = dict.fromkeys(self.hashes, 0)
@@ -98,9 +103,8 @@ class SheetWork:
             counts = (n for (_, _, outcome), n in group.tally.items() if outcome is Outcome.FAILED)
             failed[each.sheet.source] += sum(counts)
         return [
-            FileResult(source.name, Status.COMMITTED, run, already_applied=True)
-            if (run := self._applied_in(source))
-            else FileResult(source.name, result.status, result.run, error=_failure(count))
+            self._passed_over(source)
+            or FileResult(source.name, result.status, result.run, error=_failure(count))
             for source, count in failed.items()
         ]
 
@@ -142,17 +146,22 @@ def read_and_bind(
     for done, (sheet, table) in enumerate(zip(sheets, tables)):
         options.progress("Checking values", done, len(sheets) if len(sheets) > 1 else None)
         each = bind(sheet, table, catalog, options, now)
-        _leave_out_reported(sheet, each.requests)
+        each = replace(each, reported=_leave_out_reported(sheet, each.requests))
+        if not options.order:
+            fail_merged_clashes(sheet, each.requests)
+        if journal:
+            each = replace(each, hashes=hash_cells(sheet, each.requests, options))
         if not options.report:  # Nothing else needs the cells as they were written.
             each = replace(each, sheet=replace(sheet, cells=(), action_words=()))
         bound.append(each)
     return SheetWork(journal, options, ties, bound, hashes, notes)
 
 
-def _leave_out_reported(sheet: Sheet, requests: Requests) -> None:
+def _leave_out_reported(sheet: Sheet, requests: Requests) -> list[int]:
     """In a report that is sent again, only its status shows that some rows must not run twice.
 
-    Those are the rows without a key, and those whose key came more than once.
+    Those are the rows without a key, and those whose key came more than once. Returns the others
+    whose status is applied.
     """
     statuses: Sequence[object] = dict(zip(sheet.headers, sheet.cells)).get("#Status", ())
     applied = [index for index, status in enumerate(statuses) if status == Outcome.APPLIED]
@@ -163,3 +172,4 @@ def _leave_out_reported(sheet: Sheet, requests: Requests) -> None:
             requests.left_out.setdefault(
                 index, "Applied already. Clear its #Status to run it again."
             )
+    return [index for index in applied if index not in requests.left_out]

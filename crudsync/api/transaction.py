@@ -1,10 +1,11 @@
 """Plans some work, and previews, rehearses or commits it. `apply` and `undo` both end here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Protocol
 
+from crudsync.api import remarks
 from crudsync.api.new_tables import NewTables
 from crudsync.api.planned import Planned
 from crudsync.api.process import Interrupts
@@ -12,6 +13,8 @@ from crudsync.db.backends.session import ConnectionLostError
 from crudsync.db.catalog import Catalog
 from crudsync.db.execute import Executor
 from crudsync.db.journal import VERSION, Journal
+from crudsync.db.journal.records import Mark
+from crudsync.db.journal.undoable import Outlook, keys_not_told, outlook
 from crudsync.db.journal.writing import Encoded, Recorded, record
 from crudsync.db.outcomes import Outcomes, cascaded
 from crudsync.db.plan import Planner
@@ -19,8 +22,10 @@ from crudsync.db.plan.records import Change, Plan, Verdicts
 from crudsync.db.requests import Requests
 from crudsync.db.schema import Table
 from crudsync.db.statements import sql_of
+from crudsync.db.verify.counts import CountAgainError
 from crudsync.errors import (
     CrudsyncError,
+    DeclinedError,
     InputError,
     RefusedError,
     UnavailableError,
@@ -28,7 +33,6 @@ from crudsync.errors import (
 )
 from crudsync.model.results import Outcome, Problem, Result, Status
 from crudsync.options import Options
-from crudsync.rules import Verb
 from crudsync.wording import counted
 
 _MOST_TRACED = 100
@@ -48,8 +52,11 @@ class Work(Protocol):
     @property
     def notes(self) -> Sequence[str]: ...
 
-    def prepare(self) -> tuple[Sequence[Sequence[Requests]], Verdicts]:
-        """Called in each transaction, when no rival can change the journal's word on it."""
+    def prepare(self, new: Collection[Table]) -> tuple[Sequence[Sequence[Requests]], Verdicts]:
+        """Called in each transaction, when no rival can change the journal's word on it.
+
+        `new` are the tables that this transaction makes.
+        """
 
     def recorded(self, plan: Plan) -> Mapping[Requests, Recorded]:
         """What the journal is to keep. Empty if there is no call for a run."""
@@ -75,6 +82,8 @@ class Transaction:
         self._refused: dict[Place, Problem] = {}
         self._suspects: set[Place] = set()
         self._restarts = self._replayed = 0
+        self._count_each_batch = False
+        self._outlook = Outlook([], [])
 
     def run(self) -> Result:
         options = self.options
@@ -86,9 +95,7 @@ class Transaction:
                 groups = [replace(g, good=Outcome.ROLLED_BACK) for g in preview.groups]  # type: ignore[type-var]
                 return replace(preview, status=Status.ROLLED_BACK, groups=groups, cascaded=())
             if (preview.counts.planned or self._makes_tables()) and not options.confirm(preview):
-                return replace(
-                    preview, error=DeclinedError("Not confirmed, so nothing was changed.")
-                )
+                return replace(preview, error=DeclinedError())
             self._expected = preview.plan
         if self.journal and not options.rehearse:
             try:
@@ -105,13 +112,13 @@ class Transaction:
     def _preview(self) -> Result:
         with self.backend.transaction(write=False):
             planned, _ = self._plan()
-        notes = list(_untried(planned.plan))
+        notes = list(remarks.untried(planned.plan))
         if self.journal and self.journal.version != VERSION:
             notes.append("Applying this first makes the journal's tables, crudsync_*.")
         return self._result(Status.PREVIEW, planned, self._objection(planned), notes)
 
     def _plan(self) -> tuple[Planned, list[Requests]]:
-        stages, verdicts = self.work.prepare()
+        stages, verdicts = self.work.prepare(self._new.made)
         sheets = [requests for stage in stages for requests in stage]
         planner = Planner(self.catalog, stages, self.options)
         plan = previewed = planner.plan(verdicts)
@@ -120,6 +127,8 @@ class Transaction:
             for (number, index), problem in self._refused.items():
                 verdicts[sheets[number]][index] = [problem]
             plan = planner.plan(verdicts)
+        if self.journal and (self.options.keep_going or not plan.failed):
+            self._outlook = outlook(self.catalog, plan)
         statements = sql_of(self.backend, plan) if self.options.show_sql else {}
         return Planned(plan, previewed, statements), sheets
 
@@ -151,17 +160,25 @@ class Transaction:
                 )
             if objection := self._objection(planned):
                 return self._result(undone, planned, objection)
-            doomed = plan.failed and not options.keep_going
+            doomed = plan.failed and not (options.keep_going and plan.size)
             executor = Executor(
-                self.backend,
+                self.catalog,
                 options.progress,
-                for_good=not (options.rehearse or doomed),
+                count_each_batch=self._count_each_batch,
+                doomed=doomed,
+                rehearsing=options.rehearse,
                 most_failures=None if options.keep_going else _MOST_TRACED - len(self._refused),
                 suspects={(sheets[number], index) for number, index in self._suspects},
             )
             if self.journal and executor.for_good and self.backend.is_server:
                 planned.draft_journal()
-            executor.run(plan)
+            try:
+                executor.run(plan)
+            except CountAgainError:
+                self._count_each_batch = True
+                return None
+            except RefusedError as error:
+                return self._result(undone, planned, _as_a_whole(error))
             if executor.ended_by is not None and not self._narrows(executor, sheets):
                 ended = RefusedError("The database ended the transaction, and no row is to blame.")
                 return self._result(undone, planned, ended)
@@ -172,12 +189,16 @@ class Transaction:
             planned.wait()
             try:
                 amended = executor.finish(plan)
+                if self.journal:
+                    self._outlook.obstacles.extend(keys_not_told(plan))
+                status = undone if options.rehearse else Status.COMMITTED
+                result = self._result(status, planned, notes=executor.notes)
+                result = replace(result, side_effects=executor.side_effects)
                 if options.rehearse:
-                    return self._result(undone, planned)
-                return self._commit(planned, planned.for_journal(amended=amended))
+                    return result
+                return self._commit(result, planned, planned.for_journal(amended=amended))
             except RefusedError as error:
-                refusal = RefusedError(f"The database refused the run as a whole: {error.message}")
-                return self._result(undone, planned, refusal)
+                return self._result(undone, planned, _as_a_whole(error))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -227,8 +248,7 @@ class Transaction:
         )
         return self._result(undone, planned, notes=[f"{stopped} More may fail."] * cut_short)
 
-    def _commit(self, planned: Planned, changes: Iterable[Encoded]) -> Result:
-        result = self._result(Status.COMMITTED, planned)
+    def _commit(self, result: Result, planned: Planned, changes: Iterable[Encoded]) -> Result:
         if self.journal and (sheets := self.work.recorded(planned.plan)):
             self.options.progress("Writing the journal", 0, None)
             try:
@@ -240,6 +260,10 @@ class Transaction:
                     counts=result.counts,
                     note=self.options.note,
                     undoes=self.work.undoes,
+                    marks={
+                        Mark.EFFECTS: list(map(astuple, result.side_effects or ())),
+                        Mark.ORPHANS: [(tuple(t), *rest) for t, *rest in self._outlook.orphans],
+                    },
                 )
             except InputError as error:
                 raise InputError(
@@ -251,6 +275,9 @@ class Transaction:
         with self.interrupts.committing():
             self.backend.commit()
         self._new.keep()
+        if self.journal and result.run:
+            for table in self._new.made:
+                self.journal.created[table.name] = result.run
         return result
 
     def _result(
@@ -263,8 +290,11 @@ class Transaction:
         good = _GOOD.get(status, Outcome.ROLLED_BACK)
         doubting = status is Status.PREVIEW and not self.options.rehearse
         made = "Made" if status is Status.COMMITTED else "Would make"
-        new = () if self._new.appeared else self._new.tables
-        tables = [f"{made} a table: {self.backend.create_sql(table)}" for table in new]
+        tables = [f"{made} a table: {self.backend.create_sql(t)}" for t in self._new.made]
+        obstacles = self._outlook.obstacles
+        warnings = (
+            () if status is Status.ROLLED_BACK else remarks.about_undo(planned.plan, obstacles)
+        )
         return Result(
             status,
             self.backend.label,
@@ -272,29 +302,15 @@ class Transaction:
             error=error,
             groups=[Outcomes(part, good, doubting) for part in planned.plan.parts],
             cascaded=cascaded(planned.plan, good),
-            notes=list(dict.fromkeys([*self.work.notes, *tables, *notes])),
+            notes=list(dict.fromkeys([*warnings, *self.work.notes, *tables, *notes])),
             statements=planned.statements,
             rehearsed=self.options.rehearse,
+            undoable=bool(self.journal) and not obstacles,
         )
 
 
-class DeclinedError(CrudsyncError):
-    """The person who was shown the plan said no."""
-
-
-def _untried(plan: Plan) -> Iterator[str]:
-    """What only writing can try."""
-    verbs: dict[Table, set[Verb]] = {}
-    for batch in plan.batches:
-        verbs.setdefault(batch.table, set()).update(verb for verb, _ in batch.by_verb())
-    for table, used in verbs.items():
-        writes = bool(used - {Verb.DELETE})
-        triggers = dict.fromkeys(each.name for each in table.triggers if each.verb in used)
-        untried = [
-            *(["CHECK constraints"] if table.has_checks and writes else []),
-            *(["unique rules on expressions or on some rows"] if table.opaque and writes else []),
-            *(["the rules of the tables beneath it"] if table.is_view else []),
-            *(f"trigger {name}" for name in triggers),
-        ]
-        if untried:
-            yield f"Not tried on {table.label}: {', '.join(untried)}. --rehearse tries everything."
+def _as_a_whole(error: RefusedError) -> RefusedError:
+    """Our own checks give a hint. The database's refusals do not."""
+    if error.hint:
+        return error
+    return RefusedError(f"The database refused the run as a whole: {error.message}")

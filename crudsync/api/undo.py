@@ -1,6 +1,6 @@
 """Reverses a run, by giving its opposite to the planner."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Unpack
 
 from crudsync.api.process import Interrupts, tuned_for_bulk
@@ -8,21 +8,22 @@ from crudsync.api.transaction import Transaction
 from crudsync.db.backends import Database, connect
 from crudsync.db.catalog import Catalog
 from crudsync.db.journal import Journal, reading
-from crudsync.db.journal.records import SheetRow
+from crudsync.db.journal.records import Mark, SheetRow
 from crudsync.db.journal.reversing import opposite
 from crudsync.db.journal.writing import Recorded
 from crudsync.db.plan.records import Plan, Verdicts
-from crudsync.db.requests import Requests
+from crudsync.db.requests import Orphan, Requests
+from crudsync.db.schema import Table, TableName
 from crudsync.errors import InputError
-from crudsync.model.results import Result
+from crudsync.model.results import Result, SideEffect
 from crudsync.options import UndoOptions, checked
 
 
 def undo(run: int, db: Database, **options: Unpack[UndoOptions]) -> Result:
     """Puts back what a run changed. Nothing is changed if any of that has changed again since."""
-    settings = checked(options)
-    if settings.keep_going:
+    if options.get("keep_going"):
         raise InputError("An undo is all or nothing, so it does not take --keep-going.")
+    settings = checked(options, UndoOptions)
     with (
         Interrupts() as interrupts,
         tuned_for_bulk(),
@@ -43,7 +44,11 @@ class _Undoing:
         catalog = journal.catalog
         self._journal = journal
         self._run = run
-        self._requests = opposite(run, reading.changes(journal, run), catalog)
+        orphans = {
+            Orphan(TableName(*table), tuple(columns), tuple(value))
+            for table, columns, value in reading.marks(journal, run, 1, Mark.ORPHANS)
+        }
+        self._requests = opposite(run, reading.changes(journal, run), orphans, catalog)
         self.undoes: int | None = run
         self.tables = list(dict.fromkeys(requests.table for requests in self._requests))
         self.notes = [
@@ -52,8 +57,11 @@ class _Undoing:
             for table in self.tables
             if table.triggers
         ]
+        if effects := reading.marks(journal, run, 1, Mark.EFFECTS):
+            told = "; ".join(str(SideEffect(*each)) for each in effects)
+            self.notes.append(f"Undo will not reverse what triggers did in run {run}: {told}.")
 
-    def prepare(self) -> tuple[Sequence[Sequence[Requests]], Verdicts]:
+    def prepare(self, new: Collection[Table]) -> tuple[Sequence[Sequence[Requests]], Verdicts]:
         if by := self._journal.undone().get(self._run):
             raise InputError(f"Run {self._run} has been undone already, by run {by}.")
         return [[requests] for requests in self._requests], {}

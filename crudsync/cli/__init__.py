@@ -1,6 +1,7 @@
 """The `crudsync` command."""
 
 import gc
+import signal
 import sys
 from typing import NoReturn
 
@@ -8,6 +9,8 @@ from typing import NoReturn
 def main() -> NoReturn:
     # A run builds millions of objects and frees few, so collecting them only costs time.
     gc.disable()
+    # A scheduler stops a job with SIGTERM, which must clean up and report as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     from crudsync.cli.app import open_session, run
 
     session = open_session(sys.argv[1:])

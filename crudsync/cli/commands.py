@@ -44,9 +44,11 @@ def _history(session: Session, arguments: list[str], options: dict[str, Any]) ->
     limit = options.get("limit")
     if limit is None and run is None and not (session.json or session.everything):
         limit = records.RUNS_SHOWN
+    if limit is not None and not session.json:
         options["limit"] = limit + 1
-    with session.working():
-        history = crudsync.history(session.db, run, **options)
+    with session.working() as progress:
+        confirm = session.asking(progress, records.show_pruning_question)
+        history = crudsync.history(session.db, run, **options, confirm=confirm)
     if session.json:
         session.print_json(lambda json: json.of_history(history, with_rows=run is not None))
     elif run is None:
@@ -123,7 +125,7 @@ _COMMANDS = (
             "Transaction": flags.GUARDS,
             "Folders and stores": flags.FILES,
             "Journal": flags.JOURNAL,
-            "Output": (flags.ALL, flags.JSON, flags.REPORT, flags.SHOW_SQL),
+            "Output": (flags.ALL, flags.JSON, flags.REPORT, flags.OVERWRITE, flags.SHOW_SQL),
         },
         [
             "apply changes.xlsx --db shop.db --dry-run",
@@ -171,7 +173,7 @@ _COMMANDS = (
         f"Lines columns up by header, keeps cell types, and adds #File and #Row.\n\n{_SOURCES}",
         "SOURCE...",
         {
-            "Result": (flags.MERGE_OUT, flags.JOB),
+            "Result": (flags.MERGE_OUT, flags.OVERWRITE, flags.JOB),
             "Sheets": flags.SHEETS,
             "Values": flags.SPELLING,
             "Folders and stores": flags.FILES,

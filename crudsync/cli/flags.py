@@ -62,11 +62,14 @@ LOCK_TIMEOUT = _text(
 KEY = _text("key", "COLUMN", "Match rows by these, not by the primary key.", Takes.NAMES)
 REPORT = _text("report", "FILE.xlsx", "Write the rows back with each one's status.", Takes.PATH)
 
+OVERWRITE = Flag("overwrite", "Replace a workbook even if it holds unapplied edits.")
+YES = Flag("yes", "Do not ask first. Scripts are never asked.", short="-y")
+
 APPROVAL = (
     Flag("dry_run", "Only read: show the plan and what would fail."),
     Flag("rehearse", "Run everything, triggers too, then roll back."),
     _text("expect", "PLAN", "Apply only if the plan still has this id."),
-    Flag("yes", "Do not ask first. Scripts are never asked.", short="-y"),
+    YES,
 )
 
 SHEETS = (
@@ -124,7 +127,7 @@ FILES = (
 
 JOURNAL = (
     NOTE,
-    Flag("again", "Apply a file that has been applied before."),
+    Flag("again", "Apply a file that has been applied, or undone, before."),
     Flag("no_journal", "Record nothing. The run cannot be undone."),
     JOURNAL_SCHEMA,
 )
@@ -135,13 +138,15 @@ EXPORT = (
     _text("columns", "A,B", "Only these columns, and the key.", Takes.NAMES),
     Flag("empty", "Headers only: a form for new rows."),
     KEY,
+    OVERWRITE,
 )
 
 MERGE_OUT = _text("out", "FILE", "The xlsx, CSV or Parquet file to write.", Takes.PATH)
 
 HISTORY = (
     _text("limit", "N", "List only the newest N runs.", Takes.COUNT),
-    _text("prune", "DAYS", "Drop the row values of older runs.", Takes.COUNT),
+    _text("prune", "DAYS", "Drop the row values of older runs, and so their undo.", Takes.COUNT),
+    YES,
 )
 
 SQL = Flag("sql", "Print the DDL for a DBA, and change nothing.")

@@ -9,8 +9,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from crudsync.cli.prompt import agrees, person_is_typing, where_to_ask
 from crudsync.cli.secrets import Secrets, masked
 from crudsync.errors import InputError
 from crudsync.report.screen import Screen
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from crudsync.model.results import Result, Written
     from crudsync.report.progress import ProgressLine
 
+Subject = TypeVar("Subject")
 
 _EARLIER_FILES = "Files that were finished stay applied: crudsync history lists them."
 
@@ -84,9 +86,7 @@ class Session:
 
     def transact(self, run: Callable[..., "Result"], options: dict[str, Any]) -> None:
         """Runs `apply` or `undo`, asking first at a terminal, and shows what came of it."""
-        unasked = self._yes or self.json or options.get("dry_run") or options.get("rehearse")
         self.if_interrupted = _EARLIER_FILES if options.get("per_file") else "Nothing was changed."
-        terminal = None if unasked else self._terminal()
         with self.working() as progress:
 
             def watched(doing: str, done: int, total: int | None) -> None:
@@ -95,7 +95,7 @@ class Session:
                     self.if_interrupted = "The run may have been committed: crudsync history tells."
                 progress(doing, done, total)
 
-            confirm = terminal and (lambda preview: self._confirm(terminal, progress, preview))
+            confirm = self.asking(progress, self._show_preview)
             self.result = result = run(**options, progress=watched, confirm=confirm)
         if self.json:
             self.print_json(lambda json: json.of_result(result))
@@ -105,7 +105,7 @@ class Session:
         from crudsync.report.verdict import show_headline, show_next
 
         summary = Summary(self.screen, result, self.everything)
-        if self._preview and terminal is self.screen:
+        if self._preview:
             summary.show_since(self._preview)
         else:
             summary.show()
@@ -133,29 +133,31 @@ class Session:
             self.printed_json = True
             json.write(fields, sys.stdout)
 
-    def _terminal(self) -> Screen | None:
-        """Where a person can be asked. With the output in a pipe, that is standard error."""
-        if not sys.stdin.isatty():
+    def asking(
+        self, progress: "ProgressLine", show: Callable[[Screen, Subject], None]
+    ) -> Callable[[Subject], bool] | None:
+        """Shows a question about something, and gives the answer. None if nobody is to be asked."""
+        if self._yes or self.json or not person_is_typing():
             return None
-        if sys.stdout.isatty():
-            return self.screen
-        return Screen(sys.stderr) if sys.stderr.isatty() else None
 
-    def _confirm(self, screen: Screen, progress: "ProgressLine", preview: "Result") -> bool:
+        def ask(subject: Subject) -> bool:
+            progress.stop()
+            with where_to_ask(self.screen) as screen:
+                show(screen, subject)
+                agreed = agrees(screen)
+            progress.start()
+            return agreed
+
+        return ask
+
+    def _show_preview(self, screen: Screen, preview: "Result") -> None:
         from crudsync.report.summary import Summary
         from crudsync.report.verdict import show_question
 
-        progress.stop()
         Summary(screen, preview, self.everything).show()
-        self._preview = preview
+        if screen is self.screen:
+            self._preview = preview
         show_question(screen, preview)
-        screen.flush()
-        print("Type y to go ahead [y/N]: ", end="", file=screen.stream, flush=True)
-        answer = sys.stdin.readline()
-        if not answer.endswith("\n"):
-            screen.line()
-        progress.start()
-        return answer.strip().lower() in ("y", "yes")
 
 
 @contextmanager
@@ -164,8 +166,10 @@ def _uninterrupted() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    stops = (signal.SIGINT, signal.SIGTERM)
+    previous = [signal.signal(each, signal.SIG_IGN) for each in stops]
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for each, handler in zip(stops, previous):
+            signal.signal(each, handler)

@@ -1,12 +1,14 @@
 """Finds tables by the names that people give them."""
 
+import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 
 from crudsync.db.backends.base import Backend
 from crudsync.db.schema import Reference, Table, TableName
+from crudsync.db.view_query import derived_columns, tables_read
 from crudsync.errors import InputError
 from crudsync.model.sheets import fold
 
@@ -20,7 +22,9 @@ class Catalog:
         self.backend = backend
         self._tables: dict[TableName, Table] = {}
         self._found: dict[str, list[TableName]] = {}
-        self._sees_all: dict[TableName, bool] = {}
+        self._readable: dict[TableName, bool] = {}
+        self._beneath: dict[TableName, list[Table]] = {}
+        self._plain_columns: dict[TableName, set[str]] = {}
 
     @cached_property
     def labels(self) -> dict[TableName, str]:
@@ -28,6 +32,11 @@ class Catalog:
             name: name.name if unqualified else f"{name.schema}.{name.name}"
             for name, unqualified in self.backend.listing()
         }
+
+    @cached_property
+    def identity(self) -> str:
+        """Stands for this database, and for no copy of it. It gives no address away."""
+        return hashlib.sha256(repr(list(self.backend.identity())).encode()).hexdigest()[:32]
 
     def __getitem__(self, name: TableName) -> Table:
         if name not in self._tables:
@@ -44,12 +53,15 @@ class Catalog:
             name in self.labels and set(on) <= self[name].position.keys() for name, on in ends
         )
 
+    def may_read(self, name: TableName) -> bool:
+        """Whether the login may select from a table."""
+        if name not in self._readable:
+            self._readable[name] = name in self.labels and self.backend.may_read(self[name])
+        return self._readable[name]
+
     def sees_all(self, name: TableName) -> bool:
         """Whether the login can read every row of a table."""
-        if name not in self._sees_all:
-            table, backend = self[name], self.backend
-            self._sees_all[name] = backend.may_read(table) and not backend.hides_rows(table)
-        return self._sees_all[name]
+        return self.may_read(name) and not self[name].hides_rows
 
     def add(self, table: Table) -> None:
         """Makes known a table that is yet to be made."""
@@ -61,6 +73,7 @@ class Catalog:
         """After DDL."""
         self.__dict__.pop("labels", None)
         self._tables.clear()
+        self._beneath.clear()
         self._found.clear()
 
     def find(self, spelled: str) -> Table | None:
@@ -82,23 +95,68 @@ class Catalog:
         names = self._matches(spelled)
         return [column.name for column in self[names[0]].columns] if names else None
 
-    def beneath(self, view: Table) -> Iterator[Table]:
-        """The tables that a view may write to: any whose name is in its query."""
-        seen, views = {view.name}, [view]
-        while views:
-            query = (views.pop().view or "").casefold()
-            for name in self.labels:
-                word = rf"(?<!\w){re.escape(name.name.casefold())}(?!\w)"
-                if name not in seen and name.name.casefold() in query and re.search(word, query):
-                    seen.add(name)
-                    views.append(self[name])
-                    yield self[name]
+    def beneath(self, view: Table) -> list[Table]:
+        """The tables and views that a view reads, and so may write to, at any depth."""
+        if view.name not in self._beneath:
+            found = [view]
+            for each in found:
+                for parts in tables_read(each.view or ""):
+                    tables = map(self.__getitem__, self._called(parts, each.name.schema))
+                    found += [table for table in tables if table not in found]
+            self._beneath[view.name] = found[1:]
+        return self._beneath[view.name]
+
+    def layers(self, table: Table) -> list[Table]:
+        """The table or view, and all that is beneath it."""
+        return [table, *self.beneath(table)]
+
+    def _called(self, parts: Sequence[str], schema: str) -> list[TableName]:
+        """The tables that a name may mean in the query of a view of that schema."""
+        *qualifiers, wanted = [part.casefold() for part in parts] or [""]
+        named = [name for name in self.labels if name.name.casefold() == wanted]
+        if qualifiers:
+            return [name for name in named if name.schema.casefold() in ("", qualifiers[-1])]
+        return [name for name in named if name.schema == schema or self.labels[name] == name.name]
+
+    def plain_columns(self, view: Table) -> set[str]:
+        """The columns of a view that are known to be a stored column of the same name."""
+        if view.name not in self._plain_columns:
+            layers = self.layers(view)
+            stored = {name.casefold() for t in layers if not t.is_view for name in t.position}
+            for each in layers:
+                stored = set() if each.view == "" else stored - derived_columns(each.view or "")
+            self._plain_columns[view.name] = {n for n in view.position if n.casefold() in stored}
+        return self._plain_columns[view.name]
 
     def hides_columns(self, table: Table) -> bool:
         """Whether a row read through the table or view may be only part of the stored one."""
-        shown = table.position.keys()
-        hidden = (c for t in self.beneath(table) for c in t.columns if c.name not in shown)
-        return table.inherited or any(not column.computed for column in hidden)
+        if not table.is_view:
+            return table.inherited
+        shown = {name.casefold() for name in self.plain_columns(table)}
+        stored = [each for each in self.beneath(table) if not each.is_view]
+        columns = (column for each in stored for column in each.columns if not column.computed)
+        if not shown or any(each.inherited for each in stored):
+            return True
+        return any(column.name.casefold() not in shown for column in columns)
+
+    @cached_property
+    def _parents(self) -> dict[TableName, TableName]:
+        return self.backend.parents()
+
+    def lineage(self, name: TableName) -> list[TableName]:
+        """The table, the one that it is a partition of or inherits from, and so on to the top."""
+        names = [name]
+        while names[-1] in self._parents:
+            names.append(self._parents[names[-1]])
+        return names
+
+    def root(self, name: TableName) -> TableName:
+        return self.lineage(name)[-1]
+
+    def storage_of(self, table: Table) -> list[TableName]:
+        """The tables that hold the rows which are written through a table or a view."""
+        stored = (each for each in self.layers(table) if not each.is_view)
+        return list(dict.fromkeys(self.root(each.name) for each in stored))
 
     def new_name(self, spelled: str) -> TableName:
         *schema, name = _parts(spelled) or [spelled]

@@ -1,11 +1,14 @@
 """Values as JSON, for hashes and for the journal. What JSON has no form for becomes an object."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
 
-from crudsync.model.values import UNKNOWN
+from crudsync.model.values import BLANK, UNKNOWN
 
+INFINITIES = frozenset({math.inf, -math.inf})
 _PASS_ON = orjson.OPT_PASSTHROUGH_DATACLASS
 
 
@@ -15,7 +18,12 @@ def dumps(values: object) -> bytes:
 
 def loads(text: str) -> Any:
     values = orjson.loads(text)
-    return _untagged(values) if '{"hex":' in text or '{"gap":' in text else values
+    tagged = any(tag in text for tag in ('{"hex":', '{"gap":', '{"float":'))
+    return _untagged(values) if tagged else values
+
+
+def name_infinities(row: Sequence[Any]) -> list[Any]:
+    return [{"float": str(value)} if value in INFINITIES else value for value in row]
 
 
 def _tagged(value: Any) -> object:
@@ -27,6 +35,12 @@ def _tagged(value: Any) -> object:
 def _untagged(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_untagged, value))
-    if isinstance(value, dict):
-        return bytes.fromhex(value["hex"]) if "hex" in value else UNKNOWN
-    return value
+    if not isinstance(value, dict):
+        return value
+    if value == UNKNOWN.value or value == BLANK.value:
+        return UNKNOWN
+    if len(value) == 1 and type(value.get("hex")) is str:
+        return bytes.fromhex(value["hex"])
+    if len(value) == 1 and value.get("float") in ("inf", "-inf"):
+        return float(value["float"])
+    return {name: _untagged(each) for name, each in value.items()}  # Cells, by column.

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Container, Hashable, Iterator
+from contextlib import nullcontext
 from itertools import groupby
 
-from crudsync.db.backends.base import Backend
 from crudsync.db.backends.session import TransactionEndedError
-from crudsync.db.plan.facts import is_pending
+from crudsync.db.catalog import Catalog
 from crudsync.db.plan.records import Batch, Change, Later, Plan
 from crudsync.db.requests import Requests
-from crudsync.db.schema import Column, Record, Table, Vector, picker
+from crudsync.db.schema import Column, Table, Vector
 from crudsync.db.statements import inserted, shapes, statements
+from crudsync.db.stored_rows import StoredRows
+from crudsync.db.verify.counts import SurplusError, counting
+from crudsync.db.verify.end_state import EndState
 from crudsync.errors import RefusedError
-from crudsync.model.results import Problem, Progress
+from crudsync.model.results import Problem, Progress, SideEffect
 from crudsync.model.values import UNKNOWN
 from crudsync.rules import Verb
 
@@ -25,19 +28,25 @@ class Executor:
 
     def __init__(
         self,
-        backend: Backend,
+        catalog: Catalog,
         progress: Progress,
         *,
-        for_good: bool,
+        count_each_batch: bool,
+        doomed: bool,
+        rehearsing: bool,
         most_failures: int | None,
         suspects: Container[tuple[Requests, int]] = (),
     ) -> None:
-        self._backend = backend
+        self._catalog = catalog
+        self._backend = catalog.backend
+        self._count_each_batch = count_each_batch
         self._progress = progress
-        self.for_good = for_good
+        self._doomed = doomed
+        """Rows have failed already. The rest are written only to find further failures."""
+        self.for_good = not (doomed or rehearsing)
         self._most_failures = most_failures
         self._suspects = suspects
-        self._stored: dict[Change, Record] = {}
+        self._stored = StoredRows()
         self._lost: set[tuple[Table, Hashable]] = set()
         self._given: dict[Column, list[Vector]] = {}
         self._in_flight: list[Change] = []
@@ -45,13 +54,29 @@ class Executor:
         self.failures: dict[Change, Problem] = {}
         self.ended_by: list[Change] | None = None
         """If the database ended the transaction: the changes of the statement that it was on."""
+        self.side_effects: list[SideEffect] | None = None
+        self.notes: list[str] = []
 
     @property
     def has_enough(self) -> bool:
         return self._most_failures is not None and len(self.failures) >= self._most_failures
 
     def run(self, plan: Plan) -> None:
+        """Writes the plan and checks what happened. A refusal that is no one row's is raised."""
         self._require_rights(plan)
+        with counting(self._catalog, plan, each_batch=self._count_each_batch) as self._counts:
+            self._write_all(plan)
+            if self.failures or self.ended_by is not None or self._doomed:
+                return
+            self._backend.check_deferred()
+            end_state = EndState(self._backend, plan, self._stored)
+            for change, problem in end_state.problems():
+                self.failures.setdefault(change, problem)
+            if not self.failures:
+                self.side_effects = self._counts.finish()
+                self.notes = [*self._counts.notes, *end_state.notes]
+
+    def _write_all(self, plan: Plan) -> None:
         total = plan.size
         try:
             for batch in plan.batches:
@@ -66,25 +91,11 @@ class Executor:
                 self._fail(self._in_flight[0], error)
 
     def finish(self, plan: Plan) -> bool:
-        """After a run without failures: the last checks, and the rows as they were stored.
+        """After a run without failures: puts the rows into the plan as they were stored.
 
-        True if those have taken the place of any in the plan.
+        True if those have taken the place of any that it had.
         """
-        self._backend.check_deferred()
-        if any(batch.table.watched for batch in plan.batches) and len(plan.batches) > 1:
-            self._read_all_back(plan)
-        for batch in plan.batches if self._stored else ():
-            for change in batch.changes:
-                for _, effect, _ in reversed(change.effects):
-                    self._stored[effect] = effect.new = self._on_stored(
-                        effect, self._filled(effect.new)
-                    )
-                    effect.old = self._old(effect)
-                old, new = self._old(change), self._stored.get(change, change.new)
-                cells = enumerate(zip(change.old, change.new, old, new))
-                if unasked := [at for at, (a, b, was, now) in cells if a == b and was != now]:
-                    plan.stamped[change] = unasked
-                change.old, change.new = old, new
+        self._stored.amend(plan)
         if self.for_good:
             self._advance_sequences()
         return bool(self._stored)
@@ -112,10 +123,13 @@ class Executor:
             except TransactionEndedError:
                 raise
             except RefusedError as error:
+                self._counts.rolled_back()
                 if len(tried) > 1:
                     ceiling, size = start + len(tried), len(tried) // 2
                     continue
                 self._fail(tried[0], error)
+                if not isinstance(error, SurplusError):
+                    self._counts.give_up()
                 ceiling = start
             start += len(tried)
             # While a bad row is known to lie before the ceiling, keep halving towards it.
@@ -156,18 +170,20 @@ class Executor:
             return
         table = batch.table
         # Without a key to look for, only the table's size shows what such a trigger did.
-        counting = not batch.key and (table.is_view or table.fires(Verb.INSERT, "INSTEAD"))
-        size = self._backend.size(table) if counting else 0
+        by_size = not batch.key and (table.is_view or table.fires(Verb.INSERT, "INSTEAD"))
+        size = self._backend.size(table) if by_size else 0
+        self._counts.before_batch()
         for shape in shapes(self._backend, batch):
             for _, run in (
                 groupby(shape.changes, self._apart) if self._suspects else [(0, shape.changes)]
             ):
                 self._in_flight = changes = list(run)
                 self._write_shape(shape.of(changes))
-        if counting and self._backend.size(table) < size + len(batch.changes):
+        if by_size and self._backend.size(table) < size + len(batch.changes):
             raise RefusedError(_SWALLOWED, _SWALLOWED_HINT)
-        if batch.key and self._needs_reading_back(batch):
-            self._read_back(batch)
+        reads_back = batch.key and self._needs_reading_back(batch)
+        self._counts.after_batch(batch, self._read_back(batch) if reads_back else 0)
+        self._stored.follow_cascades(batch)
 
     def _needs_reading_back(self, batch: Batch) -> bool:
         table, first = batch.table, batch.changes[0]
@@ -187,14 +203,27 @@ class Executor:
 
     def _write_shape(self, planned: Batch) -> None:
         backend, table, verb = self._backend, planned.table, planned.changes[0].verb
-        shape = self._resolved(planned)
-        if verb is Verb.INSERT:
-            count = self._insert(planned, shape)
-        else:
-            count = sum(map(backend.write, statements(backend, shape)))
+        shape = self._stored.resolved(planned)
+        restores_orphans = verb is not Verb.DELETE and shape.changes[0].requests.orphans
+        with backend.allowing_orphans() if restores_orphans else nullcontext():
+            if verb is Verb.INSERT:
+                count = self._insert(planned, shape)
+            elif verb is Verb.DELETE and table in backend.unlocked:
+                count = self._delete_unlocked(planned, shape)
+            else:
+                count = sum(map(backend.write, statements(backend, shape)))
         # Where a trigger stands in for the write, the count says nothing. Reading back does.
         if count != len(shape.changes) and not table.fires(verb, "INSTEAD"):
             raise RefusedError(_SWALLOWED, _SWALLOWED_HINT)
+
+    def _delete_unlocked(self, planned: Batch, shape: Batch) -> int:
+        """Rows that could not be locked may have changed since the plan read them."""
+        backend = self._backend
+        sent = statements(backend, shape)
+        rows = [row for each in sent for row in backend.delete_and_fetch(shape.table, each)]
+        if not set(rows) <= set(map(self._stored.before, planned.changes)):
+            raise RefusedError("Another session has just changed this row.", "Run this again.")
+        return len(rows)
 
     def _insert(self, planned: Batch, shape: Batch) -> int:
         backend, table = self._backend, shape.table
@@ -225,49 +254,12 @@ class Executor:
                 self._backend.advance(column, values, for_good=self.for_good)
         self._given.clear()
 
-    def _resolved(self, shape: Batch) -> Batch:
-        """The batch with the values that the database gave to earlier rows."""
-        if not self._stored or not any(c.before or c.requests.names for c in shape.changes):
-            return shape
-        twins = []
-        for change in shape.changes:
-            old, new = self._filled(change.old), self._filled(change.new)
-            if old and new:
-                self._stored[change] = self._on_stored(change, new)
-            elif new is not change.new:
-                self._stored[change] = new
-            twins.append(Change(change.verb, old, new, None, None, change.requests, change.index))
-        return Batch(shape.table, shape.key, twins)
-
-    def _on_stored(self, change: Change, new: Record) -> Record:
-        """The cells that a change sets, laid over the row as it was really stored."""
-        cells = zip(self._old(change), change.old, change.new, new)
-        return tuple(was if before == after else value for was, before, after, value in cells)
-
-    def _filled(self, record: Record) -> Record:
-        if not is_pending(record):
-            return record
-        return tuple(
-            self._stored[value.change][value.position] if isinstance(value, Later) else value
-            for value in record
-        )
-
-    def _old(self, change: Change) -> Record:
-        return self._stored.get(change.before, change.old) if change.before else change.old
-
-    def _find(self, batch: Batch) -> Iterator[tuple[Change, Record]]:
-        """Each change, with the row that now has its key."""
-        pick, table = picker(batch.key), batch.table
-        keys = [pick(self._stored.get(c) or self._filled(c.new or c.old)) for c in batch.changes]
-        usable = [at for at, key in enumerate(keys) if UNKNOWN not in key]
-        owners, rows = self._backend.find(table, table.at(batch.key), [keys[at] for at in usable])
-        found = {usable[owner]: row for owner, row in zip(owners, rows)}
-        return ((batch.changes[at], found.get(at, ())) for at in usable)
-
-    def _read_back(self, batch: Batch) -> None:
-        for change, row in self._find(batch):
+    def _read_back(self, batch: Batch) -> int:
+        """Fails if a change did not happen. Returns how many rows the database has rewritten."""
+        rewritten = 0
+        for change, row in self._stored.find(self._backend, batch.table, batch.key, batch.changes):
             if change.old and change.new and row:
-                cells = zip(change.old, change.new, self._old(change), row)
+                cells = zip(change.old, change.new, self._stored.before(change), row)
                 happened = any(
                     old != new and (now != was or now == new) for old, new, was, now in cells
                 )
@@ -276,21 +268,10 @@ class Executor:
             if not happened:
                 raise RefusedError(_SWALLOWED, _SWALLOWED_HINT)
             if row:
+                sent = zip(self._stored.after(change), row)
+                rewritten += any(one != other and one is not UNKNOWN for one, other in sent)
                 self._stored[change] = row
-
-    def _read_all_back(self, plan: Plan) -> None:
-        """A trigger may have gone on to change a row that was written earlier, in any table."""
-        latest: dict[Table, tuple[Batch, dict[Hashable, Change]]] = {}
-        for batch in plan.batches:
-            changes = latest.setdefault(batch.table, (batch, {}))[1]
-            changes.update((change.token, change) for change in batch.changes)
-        for _, effect in plan.effects:
-            if effect.table in latest:
-                latest[effect.table][1].pop(effect.change.token, None)
-        for batch, changes in latest.values():
-            if batch.key and (kept := [change for change in changes.values() if change.new]):
-                found = self._find(Batch(batch.table, batch.key, kept))
-                self._stored.update((change, row) for change, row in found if row)
+        return rewritten
 
 
 def _is_number(value: object) -> bool:

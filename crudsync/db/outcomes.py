@@ -114,7 +114,7 @@ def differences(
 
 def cascaded(plan: Plan, good: Outcome) -> list[Row]:
     rows = []
-    for cause, (table, change, _) in plan.effects:
+    for cause, (table, change, *_) in plan.effects:
         requests = cause.requests
         names, key = list(table.position), table.positions(table.primary_key)
         rows.append(

@@ -1,12 +1,12 @@
 """The rows of a sheet in a table's own terms. This is what the planner is given."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
-from crudsync.db.schema import Record, Reference, Table, Vector
+from crudsync.db.schema import Record, Reference, Table, TableName, Vector
 from crudsync.model.results import Action, Problem
 from crudsync.model.values import BLANK, Value, plain
 
@@ -17,6 +17,14 @@ class Naming(NamedTuple):
     reference: Reference
     parent: Table
     position: int
+
+
+class Orphan(NamedTuple):
+    """A stored value of a foreign key that refers to no row."""
+
+    table: TableName
+    columns: tuple[str, ...]
+    value: Record
 
 
 @dataclass(eq=False)
@@ -36,6 +44,8 @@ class Requests:
     expected: dict[int, Record] = field(default_factory=dict)
     """What a row must still hold, where that is not BLANK, for its action to be safe."""
     expected_since: str = ""
+    expected_names: Set[int] = frozenset()
+    """The foreign keys for which `expected` has the parent's name."""
     stamped: dict[int, Sequence[int]] = field(default_factory=dict)
     """Cells, such as updated_at, that are left as they are if they are not as expected."""
     stamps: dict[int, Value] = field(default_factory=dict)
@@ -45,11 +55,19 @@ class Requests:
     names: dict[int, Naming] = field(default_factory=dict)
     reversing: bool = False
     """These rows undo a run."""
+    followers: Set[tuple[Table, Record]] = frozenset()
+    """In an undo: the rows, by `Table.identify`, that followed a parent's key in the run."""
+    orphans: Set[Orphan] = frozenset()
+    """In an undo: the values that had no parent before the run either."""
     by_value: bool = False
     """The table has no key, so `key` is every column that can be compared, NULLs and all."""
 
     def __len__(self) -> int:
         return len(self.actions)
+
+    @cached_property
+    def only_adds(self) -> bool:
+        return set(self.actions) <= {Action.ADD, None}
 
     @cached_property
     def records(self) -> list[Record]:

@@ -79,6 +79,9 @@ class Unique:
     nulls_clash: bool = False
 
 
+CASCADING = frozenset({"CASCADE", "SET NULL", "SET DEFAULT"})
+
+
 @dataclass(frozen=True, slots=True)
 class Reference:
     """A foreign key."""
@@ -92,9 +95,19 @@ class Reference:
     on_update: str
     """NO ACTION, RESTRICT, CASCADE, SET NULL or SET DEFAULT."""
     deferred: bool = False
+    reset_on_delete: tuple[str, ...] = ()
+    """The columns that ON DELETE SET NULL or SET DEFAULT names, if it names any."""
+    trusted: bool = False
+    """The database vouches that every stored row has its parent."""
 
+    def action(self, verb: Verb) -> str:
+        """What the key does when a parent is deleted or updated."""
+        return self.on_delete if verb is Verb.DELETE else self.on_update
 
-CASCADING = frozenset({"CASCADE", "SET NULL", "SET DEFAULT"})
+    @property
+    def alters_children(self) -> bool:
+        """Whether the key may give its own columns another value."""
+        return self.on_update in CASCADING or self.on_delete.startswith("SET")
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +128,11 @@ class Trigger:
         return self._may_say(
             rf"(update|from|into|insert|delete)\W+(\w+\W+)?{re.escape(table.name)}"
         )
+
+    def updates(self, table: TableName) -> bool:
+        """Whether its own text has an UPDATE of the table."""
+        statement = rf"(?<!\w)update\W+(\w+\W+)?{re.escape(table.name)}(?!\w)"
+        return bool(re.search(statement, self.body or "", re.IGNORECASE))
 
     def _may_say(self, pattern: str) -> bool:
         """A trigger that calls other code may do anything."""
@@ -138,9 +156,21 @@ class Table:
     opaque: bool = False
     """It has a uniqueness rule that a plan cannot follow, such as one on an expression."""
     view: str | None = None
-    """The query, if it is a view."""
+    """The query, if it is a view. Empty if the login may not read it."""
     inherited: bool = False
     """Some of its rows may live in tables that inherit from it (PostgreSQL)."""
+    hides_rows: bool = False
+    """A row policy may keep some of its rows from the login."""
+    hides_triggers: bool = False
+    """It may have triggers that the login is not shown."""
+    indexed: frozenset[str] = frozenset()
+    """Columns beyond those of `uniques` that a foreign key could refer to (MySQL)."""
+    holds_anything: bool = False
+    """Any column may hold a value of any type (SQLite)."""
+    versioned: bool = False
+    """The database keeps each old row in the table itself (MariaDB)."""
+    replaces_on_conflict: bool = False
+    """A constraint of its own deletes the row that is in a write's way (SQLite)."""
     transactional: bool = True
     exists: bool = True
 
@@ -168,13 +198,33 @@ class Table:
     @cached_property
     def watched(self) -> bool:
         """Whether a write can do more, less or other than it says."""
-        return bool(self.triggers) or self.is_view
+        return self.may_have_triggers or self.is_view
+
+    @property
+    def may_have_triggers(self) -> bool:
+        return bool(self.triggers) or self.hides_triggers
+
+    @property
+    def referable(self) -> frozenset[str]:
+        """The columns that a foreign key could refer to."""
+        return self.indexed.union(self.primary_key, *(each.columns for each in self.uniques))
+
+    @property
+    def referrers(self) -> list[Reference]:
+        """The foreign keys that refer to it."""
+        return [each for each in self.references if each.parent == self.name]
 
     def fires(self, verb: Verb, *timings: str) -> bool:
         return any(
             trigger.verb is verb and (not timings or trigger.timing in timings)
             for trigger in self.triggers
         )
+
+    def identify(self, row: Record) -> Record:
+        """A row's primary key or, failing that, the values of its foreign keys."""
+        outward = (each.columns for each in self.references if each.child == self.name)
+        names = self.primary_key or [name for columns in outward for name in columns]
+        return tuple(row[self.position[name]] for name in names)
 
     def is_unique(self, columns: Iterable[Column]) -> bool:
         names = {column.name for column in columns}

@@ -8,25 +8,33 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 
+from crudsync.db.bind.headers import require_columns
+from crudsync.db.catalog import Catalog
 from crudsync.db.claims import Claims, ClaimStore
 from crudsync.db.journal import Journal, reading
 from crudsync.db.journal.records import SheetRow
 from crudsync.db.requests import Requests
-from crudsync.db.schema import Record, TableName
+from crudsync.db.schema import Record, Table, TableName, picker
 from crudsync.model.results import Action, Problem
-from crudsync.model.sheets import Source
-from crudsync.model.values import BLANK
+from crudsync.model.sheets import FILE_HEADER, ORDER_HEADER, Sheet, Source
+from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.options import Options
 
 _BY_NAME = "Only their names put the two files in order. If that is meant, use --order name."
+_MERGED = "If the file that was merged later is meant to win, use --order name."
 _OVERTAKEN = "Take the row out, or use --again to apply every one of these files in order."
 
 
 class Ties:
-    def __init__(self, sources: Sequence[Source], journal: Journal | None, *, again: bool) -> None:
+    def __init__(
+        self, sources: Sequence[Source], catalog: Catalog, journal: Journal | None, options: Options
+    ) -> None:
         ranks = Counter(source.rank for source in sources)
         self._sources = sources
         self._tied = {each: n for n, each in enumerate(sources) if ranks[each.rank] > 1}
-        self._journal = None if again else journal
+        self._backend = catalog.backend
+        self._key = options.key
+        self._journal = None if options.again else journal
         self._applied: dict[tuple[int, TableName], dict[SheetRow, Source]] = {}
         self._applied_at: dict[Source, float] = {}
         self._run_times: dict[int, float] = {}
@@ -54,20 +62,13 @@ class Ties:
         """The rows that clash with another file. The others are claimed for this one."""
         if not requests.key or (source not in self._tied and not source.series):
             return {}
-        cells = zip(_plain(requests, requests.keys), requests.actions, requests.records)
-        rows = {
-            index: (key, () if action is Action.DELETE else record)
-            for index, (key, action, record) in enumerate(cells)
-            if action and BLANK not in key and index not in settled
-            if index not in requests.left_out and index not in requests.problems
-        }
+        rows = _claimed(requests, self._common_keys(requests), settled)
         ours = _combined(rows.values())
         clashes: dict[int, list[Problem]] = {}
         for subject, hint, theirs in self._rivals(source, requests, ours):
             for index, (key, record) in rows.items():
                 if key in theirs and (blamed := _clash(requests.key, theirs[key], record)):
-                    what = "cell" if record and theirs[key] else "row"
-                    message = f"{subject} changes this {what} differently."
+                    message = _differently(subject, theirs[key], record)
                     clashes.setdefault(
                         index, [Problem(message, hint, requests.cell(index, *blamed))]
                     )
@@ -76,6 +77,27 @@ class Ties:
                 ours = _combined(row for index, row in rows.items() if index not in clashes)
             self._store.add(self._tied[source], (source.rank, requests.table.name), ours)
         return clashes
+
+    def _common_key(self, requests: Requests) -> tuple[int, ...]:
+        """The key that the files of a table are compared by. An export may have its own."""
+        table = requests.table
+        return require_columns(self._key or table.primary_key, table, "--key") or requests.key
+
+    def _common_keys(self, requests: Requests) -> list[Record]:
+        table, common = requests.table, self._common_key(requests)
+        if common == requests.key:
+            return _plain(table, common, requests.keys)
+        pick = picker(common)
+        keys = list(map(pick, requests.records))
+        asked = [
+            index
+            for index, key in enumerate(requests.keys)
+            if requests.actions[index] and BLANK not in key and UNKNOWN not in key
+        ]
+        theirs = [requests.keys[index] for index in asked]
+        for owner, row in zip(*self._backend.find(table, table.at(requests.key), theirs)):
+            keys[asked[owner]] = pick(row)
+        return _plain(table, common, keys)
 
     def _rivals(
         self, source: Source, requests: Requests, ours: Claims
@@ -99,7 +121,7 @@ class Ties:
         dated = {source.path_hash: source for source in self._sources if source.series}
         if self._journal and dated:
             undone = self._journal.undone()
-            for row in reading.sheets(self._journal, "path_hash", list(dated)):
+            for row in reading.earlier_sheets(self._journal, "path_hash", list(dated)):
                 if row.run not in undone:
                     source = dated[row.path_hash or ""]
                     days.setdefault((source.series, row.table), []).append((source, row))
@@ -130,26 +152,65 @@ class Ties:
             if (part.table, part.columns) == wanted
             for _, _, old, new, *_ in part.entries
         ]
-        keys = [tuple((new or old)[at] for at in requests.key) for old, new in changes]
+        common = self._common_key(requests)
+        keys = [tuple((new or old)[at] for at in common) for old, new in changes]
         cells = (
             tuple(BLANK if was == now else now for was, now in zip(old, new)) if old else tuple(new)
             for old, new in changes
         )
-        return _combined(zip(_plain(requests, keys), cells))
+        return _combined(zip(_plain(requests.table, common, keys), cells))
+
+
+def fail_merged_clashes(sheet: Sheet, requests: Requests) -> None:
+    """The files in a merged sheet tie, unless it was merged in a stated order."""
+    columns = dict(zip(sheet.headers, sheet.cells))
+    files, ranks = columns.get(FILE_HEADER, ()), columns.get(ORDER_HEADER)
+    if not requests.key or len(set(files)) < 2:
+        return
+    keys = _plain(requests.table, requests.key, requests.keys)
+    claims: dict[tuple[object, Record], dict[object, Record]] = {}
+    for index, (key, record) in _claimed(requests, keys, ()).items():
+        by_file = claims.setdefault((ranks[index] if ranks else None, key), {})
+        for file, theirs in by_file.items():
+            if file != files[index] and (blamed := _clash(requests.key, theirs, record)):
+                requests.fail(index, _differently(str(file), theirs, record), _MERGED, *blamed)
+                break
+        else:
+            by_file[files[index]] = _laid_over(by_file.get(files[index], ()), record)
+
+
+def _claimed(
+    requests: Requests, keys: Sequence[Record], settled: Container[int]
+) -> dict[int, tuple[Record, Record]]:
+    """For each row that is to run, its key and the cells that it sets."""
+    return {
+        index: (key, () if action is Action.DELETE else record)
+        for index, (key, action, record) in enumerate(zip(keys, requests.actions, requests.records))
+        if action and BLANK not in key and index not in settled
+        if index not in requests.left_out and index not in requests.problems
+    }
+
+
+def _differently(subject: str, theirs: Record, ours: Record) -> str:
+    return f"{subject} changes this {'cell' if theirs and ours else 'row'} differently."
 
 
 def _combined(rows: Iterable[tuple[Record, Record]]) -> Claims:
     claims: Claims = {}
     for key, cells in rows:
-        if cells and claims.get(key):
-            cells = tuple(was if now is BLANK else now for was, now in zip(claims[key], cells))
-        claims[key] = cells
+        claims[key] = _laid_over(claims[key], cells) if key in claims else cells
     return claims
 
 
-def _plain(requests: Requests, keys: list[Record]) -> list[Record]:
+def _laid_over(earlier: Record, cells: Record) -> Record:
+    if not earlier:
+        return cells
+    return tuple(was if now is BLANK else now for was, now in zip(earlier, cells))
+
+
+def _plain(table: Table, positions: Sequence[int], keys: list[Record]) -> list[Record]:
     """Where a collation may take two keys for one, they are taken for one."""
-    if all(column.storage.exact for column in requests.table.at(requests.key)):
+    if all(column.storage.exact for column in table.at(positions)):
         return keys
     return [tuple(v.rstrip().casefold() if isinstance(v, str) else v for v in key) for key in keys]
 

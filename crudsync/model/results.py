@@ -111,6 +111,20 @@ class Counts:
 
 
 @dataclass(frozen=True, slots=True)
+class SideEffect:
+    """How many rows of a table triggers changed, beyond the plan."""
+
+    table: str
+    inserted: int
+    updated: int
+    deleted: int
+
+    def __str__(self) -> str:
+        counts = {"inserted": self.inserted, "updated": self.updated, "deleted": self.deleted}
+        return f"{self.table}: {', '.join(f'{n:,} {verb}' for verb, n in counts.items() if n)}"
+
+
+@dataclass(frozen=True, slots=True)
 class FileResult:
     """What became of one file."""
 
@@ -120,6 +134,12 @@ class FileResult:
     """The run that applied it: this one, or an earlier one if `already_applied`."""
     already_applied: bool = False
     error: str | None = None
+    undone_by: int | None = None
+    """If it was passed over because its run had been undone: the run that did that."""
+
+    @property
+    def passed_over(self) -> bool:
+        return self.already_applied or bool(self.undone_by)
 
 
 @dataclass(frozen=True)
@@ -142,6 +162,12 @@ class Result:
     statements: Mapping[str, int] = field(default_factory=dict, repr=False)
     """With `show_sql`: the SQL that writes, and how many rows each statement is given."""
     rehearsed: bool = False
+    side_effects: Sequence[SideEffect] | None = None
+    """What triggers did. None if nothing was written, or the database cannot tell."""
+    undoable: bool = False
+    """Whether `undo` can reverse the run. If it is journalled and cannot, a note says why."""
+    passed_over: bool = False
+    """Whether any sheet was left alone because the journal has it as applied, or as undone."""
 
     @property
     def tally(self) -> Counter[tuple[str, Action | None, Outcome]]:

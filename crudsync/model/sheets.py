@@ -14,6 +14,10 @@ from crudsync.model.values import Value, ValueType
 EXCEL_DIGITS = 15
 FIRST_WORKBOOK_DATE = date(1900, 3, 1)
 """Excel takes 1900 for a leap year, so spreadsheets disagree about the days before this one."""
+FILE_HEADER = "#File"
+"""In a merged sheet: the file that each row came from."""
+ORDER_HEADER = "#Order"
+"""In a sheet that was merged with --order: the place of that file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +37,8 @@ class Source:
     """Files of equal rank are in order by their names alone."""
     series: str | None = None
     """The path without its `{date}`: the files of one series must be applied in order."""
+    swept: bool = False
+    """A folder or a pattern found it. It was not named on its own."""
 
     @property
     def path_hash(self) -> str:
@@ -83,6 +89,12 @@ class Exported:
     """For each row of the sheet, the exported row that it still is. None for a new row."""
     touched: Mapping[int, Sequence[int]]
     """For each row with an origin that has been edited, the indexes of its edited `cells`."""
+    headers: Mapping[str, int]
+    """For each exported column that the sheet still has, the index of its `cells`."""
+    unmarked: Sequence[int]
+    """The rows that are none of the exported ones, and have no action."""
+    database: str | None
+    """Stands for the database that it came from. None in a workbook of version 1."""
 
 
 @dataclass(frozen=True, slots=True)

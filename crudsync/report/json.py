@@ -29,6 +29,8 @@ def of_result(result: Result) -> Document:
         "counts": asdict(result.counts),
         "files": [asdict(file) for file in result.files],
         "notes": list(result.notes),
+        "side_effects": result.side_effects and list(map(asdict, result.side_effects)),
+        "undoable": result.undoable,
         "statements": [{"sql": sql, "rows": rows} for sql, rows in result.statements.items()],
         "cascaded": map(_row, result.cascaded),
         "rows": map(_row, chain.from_iterable(result.groups)),

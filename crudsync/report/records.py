@@ -18,8 +18,9 @@ def show_runs(screen: Screen, history: History, limit: int | None) -> None:
     field(screen, "Database", history.database, "bold")
     screen.line()
     if history.pruned is not None:
-        dropped = f"Dropped the row values of {counted(history.pruned, 'run')}."
-        announce(screen, GOOD, dropped, "The record of their files is kept.")
+        dropped = f"Dropped the row values of {counted(history.pruned, 'run')}"
+        lost = ", which can no longer be undone." if history.pruned else "."
+        announce(screen, GOOD, dropped + lost, "The record of their files is kept.")
         return
     if not history.runs:
         screen.say("No run has been recorded.")
@@ -36,6 +37,11 @@ def show_runs(screen: Screen, history: History, limit: int | None) -> None:
         screen.say("… and older runs. --all shows everything.", "dim")
 
 
+def show_pruning_question(screen: Screen, runs: int) -> None:
+    screen.say(f"{counted(runs, 'run')} will lose {'its' if runs == 1 else 'their'} undo.", "bold")
+    screen.say("Drop the row values for good?", "bold")
+
+
 def show_run(screen: Screen, history: History, everything: bool) -> None:
     field(screen, "Database", history.database, "bold")
     for run in history.runs:
@@ -46,7 +52,8 @@ def show_run(screen: Screen, history: History, everything: bool) -> None:
         if run.note:
             field(screen, "Note", run.note)
         field(screen, "Rows", tell_counts(run.counts))
-        field(screen, "Plan", run.plan)
+        if run.counts.applied:
+            field(screen, "Plan", run.plan)
     RowLists(screen, everything).changes("Changes", [(len(history.rows), history.rows)], limit=50)
 
 

@@ -58,6 +58,7 @@ class Summary:
             lists.reasons("Skipped", "bold", self._parts(Outcome.SKIPPED))
         notable = [(len(g.notable), map(g.__getitem__, g.notable)) for g in result.groups]
         lists.reasons("Worth a look", "bold yellow", notable)
+        self._side_effects()
         self._statements()
         self._notes(result.notes)
         self._endings()
@@ -74,6 +75,7 @@ class Summary:
             keyed = [row for planned, row in compared if row.key != planned.key]
             title, keyed = ("New keys", keyed) if whole else ("The first new keys", keyed[:_ITEMS])
             self._lists.changes(title, [(len(keyed), keyed)])
+        self._side_effects()
         if result.statements != preview.statements:
             self._statements()
         self._notes([note for note in result.notes if note not in preview.notes])
@@ -123,6 +125,14 @@ class Summary:
         )
         return [(count, group.where(outcome)) for count, group in counted if count]
 
+    def _side_effects(self) -> None:
+        effects = self._result.side_effects or ()
+        if effects:
+            self._screen.heading("Changed by triggers, which undo does not reverse", "bold yellow")
+        for effect in self._cut(effects):
+            self._screen.say(str(effect), indent=2)
+        self._more(effects, "table")
+
     def _statements(self) -> None:
         if self._result.statements:
             self._screen.heading("SQL")
@@ -145,10 +155,10 @@ class Summary:
         files = self._result.files
         alike = len({(file.status, file.run) for file in files}) <= 1
         told_by_rows = len(files) == 1 and self._result.counts.failed
-        if told_by_rows or (alike and not any(f.error or f.already_applied for f in files)):
+        if told_by_rows or (alike and not any(f.error or f.passed_over for f in files)):
             return
         if not self._everything and len(files) > _ITEMS:
-            files = sorted(files, key=lambda file: (not file.error, file.already_applied))
+            files = sorted(files, key=lambda file: (not file.error, file.passed_over))
         self._screen.heading("Files")
         kept = self._cut(files)
         width = max(len(printable(file.file)) for file in kept)
@@ -172,6 +182,8 @@ def _count(count: int, outcome: Outcome) -> Span:
 def _fate(file: FileResult) -> Span:
     if file.already_applied:
         return f"already applied in run {file.run}", "dim"
+    if file.undone_by:
+        return f"undone by run {file.undone_by}, and unchanged since", "dim"
     if file.error:
         return file.error, "red"
     if file.status in (Status.ROLLED_BACK, Status.ERROR):

@@ -47,13 +47,15 @@ def show_headline(screen: Screen, result: Result) -> None:
 def show_next(screen: Screen, result: Result, database_flags: str, one_plan: bool) -> None:
     """`database_flags` take another command to the same journal. --expect needs `one_plan`."""
     counts, runs = result.counts, _own_runs(result)
-    if result.plan:
+    if result.plan and (counts.applied or counts.planned or counts.rolled_back):
         advice = []
         if result.status is Status.PREVIEW and result.ok and counts.planned and one_plan:
             advice = [(" To apply exactly this plan, use ", "dim"), (f"--expect {result.plan}", "")]
         screen.line((f"  Plan {result.plan}.", "dim"), *advice)
     if len(runs) > 1:
         screen.line(("  To list the runs: ", "dim"), (f"crudsync history{database_flags}", ""))
+    elif runs and counts.applied and not result.undoable:
+        screen.line(("  This run cannot be undone.", "yellow"))
     elif runs and counts.applied:
         screen.line(("  To reverse it: ", "dim"), (f"crudsync undo {runs[0]}{database_flags}", ""))
 
@@ -72,12 +74,21 @@ def _headline(result: Result) -> tuple[tuple[str, str], str]:
             return PREVIEW, f"{kind} only: nothing was changed."
         return BAD, f"{kind} found problems: nothing was changed."
     if not result.counts.applied:
-        return (GOOD, "Nothing to change.") if result.ok else (BAD, "Nothing was changed.")
+        return (GOOD, _nothing_done(result)) if result.ok else (BAD, "Nothing was changed.")
     runs = _own_runs(result)
     journalled = f" as {len(runs):,} runs" if runs[1:] else f" as run {runs[0]}" if runs else ""
     if result.ok:
         return GOOD, f"Committed{journalled}."
     return MIXED, f"Partly committed{journalled}."
+
+
+def _nothing_done(result: Result) -> str:
+    """A sheet that was passed over was not held against the table, which may have moved on."""
+    files = result.files
+    runs = {file.run for file in files}
+    if files and all(file.already_applied for file in files):
+        return f"Already applied in run {runs.pop()}." if len(runs) == 1 else "Already applied."
+    return "Nothing new to apply." if result.passed_over else "Nothing to change."
 
 
 def _totals(result: Result) -> str:
@@ -88,6 +99,8 @@ def _totals(result: Result) -> str:
         parts.append(f"{len(result.cascaded):,} more by cascade")
     if earlier := sum(file.already_applied for file in result.files):
         parts.append(f"{counted(earlier, 'file')} already applied")
+    if undone := sum(bool(file.undone_by) for file in result.files):
+        parts.append(f"{counted(undone, 'undone file')} passed over")
     if len(result.files) > 1 and (bad := sum(bool(file.error) for file in result.files)):
         parts.append(f"{counted(bad, 'file')} failed")
     return "; ".join(parts) + "." if parts else ""

@@ -27,7 +27,9 @@ _FORMATS = {
 _MAX_DECIMALS_SHOWN = 6
 
 
-def write_export(path: Path, tables: Sequence[ExportTable], progress: Progress) -> list[str]:
+def write_export(
+    path: Path, tables: Sequence[ExportTable], progress: Progress, database: str | None = None
+) -> list[str]:
     """Writes a tab for each table, and returns what the user should know about them."""
     for table in tables:
         _check_size(table)
@@ -44,6 +46,7 @@ def write_export(path: Path, tables: Sequence[ExportTable], progress: Progress) 
                 columns=[column.name for column in table.columns],
                 kinds=[column.type.kind for column in table.columns],
                 values=list(zip(*table.rows)) or [()] * len(table.columns),
+                database=database,
             )
             action = _action_column(table)
             data = [_column(table, *each) for each in zip(table.columns, baseline.values)]

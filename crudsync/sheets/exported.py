@@ -101,6 +101,9 @@ def _with_baseline(sheet: Sheet, baseline: Baseline) -> Sheet:
         values=list(zip(*baseline.values)),
         origins=matching.origins,
         touched=matching.touched,
+        headers=matching.places,
+        unmarked=matching.unmarked(),
+        database=baseline.database,
         baseline=baseline,
         problems=[row for row in failed if row not in sheet.problems],
     )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crudsync.errors import InputError
-from crudsync.model.results import Action, Written
-from crudsync.model.sheets import Cell, Sheet, column_letters, fold
+from crudsync.model.results import Written
+from crudsync.model.sheets import FILE_HEADER, ORDER_HEADER, Cell, Sheet, column_letters, fold
 from crudsync.options import Options
 from crudsync.rules import ACTION_WORDS
 from crudsync.sheets.writing.stacked import Part, Stack, write_csv, write_parquet, write_xlsx
@@ -97,15 +97,21 @@ def _stack(sheets: Sequence[Sheet], options: Options) -> Stack:
             raise InputError(f"{action_header} is not the action column in {sheet.label}.")
         if action_header:
             columns[action_header] = _action_words(sheet)
-        for header, cells in _provenance(sheet, several_tabs).items():
+        for header, cells in _provenance(sheet, several_tabs, options).items():
+            if header == ORDER_HEADER and header in columns:
+                cells = [
+                    f"{place!s}/{earlier!s}" for place, earlier in zip(cells, columns.pop(header))
+                ]
             columns.setdefault(header, cells)  # A merge of merges keeps the first source.
+        if ORDER_HEADER in columns and not options.order:
+            del columns[ORDER_HEADER]  # It says nothing of the order among these sheets.
         rows = sheet.rows
         if sheet.left_out:
             kept = [index for index in range(len(rows)) if index not in sheet.left_out]
             columns = {name: [cells[at] for at in kept] for name, cells in columns.items()}
             rows = [rows[index] for index in kept]
         parts.append(Part(sheet, rows, columns, positions))
-    own = list(_provenance(sheets[0], several_tabs))
+    own = list(_provenance(sheets[0], several_tabs, options))
     data = [name for name in spellings.values() if name not in own]
     tables = {fold(sheet.table) for sheet in sheets}
     return Stack(
@@ -125,10 +131,11 @@ def _action_words(sheet: Sheet) -> list[Cell]:
     ]
 
 
-def _provenance(sheet: Sheet, several_tabs: bool) -> dict[str, Sequence[Cell]]:
+def _provenance(sheet: Sheet, several_tabs: bool, options: Options) -> dict[str, Sequence[Cell]]:
     file = sheet.source.name.encode(errors="replace").decode()
     tab = {"#Sheet": [sheet.name] * len(sheet.rows)} if several_tabs else {}
-    return {"#File": [file] * len(sheet.rows), **tab, "#Row": sheet.rows}
+    order = {ORDER_HEADER: [sheet.source.rank + 1] * len(sheet.rows)} if options.order else {}
+    return {FILE_HEADER: [file] * len(sheet.rows), **tab, "#Row": sheet.rows, **order}
 
 
 def _notes(sheets: Sequence[Sheet], stack: Stack, options: Options) -> list[str]:
@@ -146,9 +153,4 @@ def _notes(sheets: Sequence[Sheet], stack: Stack, options: Options) -> list[str]
             )
     given = {"--dates": options.dates, "--decimal": options.decimal}
     notes += [f"Apply the result with {flag} {how} too." for flag, how in given.items() if how]
-    editors = {
-        sheet.source.name for sheet in sheets if {Action.EDIT, Action.UPSERT} & set(sheet.actions)
-    }
-    if len(editors) > 1 and not options.order:
-        notes.append("Where two files change the same cell, the one that was merged later wins.")
     return notes

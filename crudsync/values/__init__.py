@@ -4,7 +4,7 @@ from crudsync.values.columns import convert, literal
 from crudsync.values.conventions import Conventions, clash, conventions_of
 from crudsync.values.inference import infer
 from crudsync.values.numbers import single
-from crudsync.values.stored import normal_form
+from crudsync.values.stored import mean_the_same, normal_form
 
 __all__ = [
     "Conventions",
@@ -13,6 +13,7 @@ __all__ = [
     "convert",
     "infer",
     "literal",
+    "mean_the_same",
     "normal_form",
     "single",
 ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal, InvalidOperation
 
 from crudsync.model.values import Kind, Value, ValueType
 from crudsync.values.cells import UnfitError
@@ -37,6 +38,18 @@ def normal_form(type: ValueType) -> Callable[[Value], Value]:
     if type.kind in _NORMAL:
         return _rereader(type, _NORMAL[type.kind])
     return lambda value: value
+
+
+def mean_the_same(type: ValueType, one: Value, other: Value) -> bool:
+    """Whether two stored values are equal, if the column's type was widened between them."""
+    if one == other:
+        return True
+    if type.kind not in (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT):
+        return type.kind is Kind.TIMESTAMP and f"{one!s} 00:00:00" == other
+    try:
+        return Decimal(str(one)) == Decimal(str(other))
+    except InvalidOperation:
+        return False
 
 
 def _normal_decimal(scale: int | None) -> str:

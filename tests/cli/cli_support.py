@@ -95,7 +95,8 @@ def edit(number=2, changes=None, **fields):
 
 
 def result_of(*rows, status=Status.COMMITTED, **fields):
-    return Result(status, "shop.db", **{"plan": "3fa9c1d2e4b5", "groups": [Rows(rows)]} | fields)
+    usual = {"plan": "3fa9c1d2e4b5", "groups": [Rows(rows)], "undoable": True}
+    return Result(status, "shop.db", **usual | fields)
 
 
 def summary_of(result, everything=False, encoding="utf-8"):

@@ -35,7 +35,7 @@ def test_a_file_that_was_applied_says_when():
     crudsync("apply", "items.csv", *DB)
     again = crudsync("apply", "items.csv", *DB).stdout
     assert "already applied in run 1" in again
-    assert "✓ Nothing to change." in again
+    assert ("✓ Already applied in run 1." in again, "--again" in again) == (True, True)
     assert "undo" not in again
 
 

@@ -8,7 +8,7 @@ import pytest
 from cli_support import ROOT, crudsync
 
 from crudsync.cli.commands import COMMANDS
-from crudsync.options import ApplyOptions, FileOptions, UndoOptions
+from crudsync.options import ApplyOptions, MergeOptions, UndoOptions
 
 MANUAL = ROOT / "docs" / "cli.md"
 MARK = "<!-- The rest is written by: python tests/cli/test_cli_help.py -->\n"
@@ -30,7 +30,8 @@ def test_the_reference_is_the_help_and_fits_80_columns():
 
 
 @pytest.mark.parametrize(
-    ("command", "options"), [("apply", ApplyOptions), ("undo", UndoOptions), ("merge", FileOptions)]
+    ("command", "options"),
+    [("apply", ApplyOptions), ("undo", UndoOptions), ("merge", MergeOptions)],
 )
 def test_the_flags_are_the_options_of_the_api(command, options):
     flags = COMMANDS[command].flags.keys() - {"db", "job", "yes", "all", "json", "out"}

@@ -25,6 +25,8 @@ def test_a_run_has_the_documented_fields():
         "counts": {"applied": 1, "planned": 0, "skipped": 0, "failed": 0, "rolled_back": 0},
         "files": [],
         "notes": [],
+        "side_effects": None,
+        "undoable": True,
         "statements": [],
         "cascaded": [],
         "rows": [

@@ -172,7 +172,7 @@ def test_a_file_is_applied_once(items):
     items.sql("UPDATE items SET stock = 12 WHERE id = 1")
     again = items.apply(sheet, "items")
     assert (again.ok, again.run, again.files[0].run) == (True, None, first.run)
-    assert (again.rows[0].reason, items.rows("items")[0][2]) == (f"Applied in run {first.run}.", 12)
+    assert (again.rows[0].reason, items.rows("items")[0][2]) == ("Already applied in run 1.", 12)
     forced = items.apply(sheet, "items", again=True)
     assert items.undo(forced.run).ok
     assert items.apply(sheet, "items").counts.applied == 1

@@ -4,48 +4,15 @@ import re
 import sqlite3
 
 import pytest
-from harness import failures, outcomes
+from harness import JOURNAL, Clerk, failures, outcomes
 from sqlalchemy import create_engine
 
 import crudsync
 from crudsync.errors import InputError
 
-JOURNAL = [f"crudsync_{name}" for name in ("runs", "sheets", "changes", "marks", "version")]
 BEFORE = [(1, "a"), (2, "b")]
 MIXED = "Action,id,name|ADD,3,c|EDIT,2,x"
 on_servers = pytest.mark.only("postgresql", "mysql")
-
-
-class Clerk:
-    """A login that starts without any right to a table."""
-
-    def __init__(self, db):
-        self.db = db
-        self.url = re.sub(r"//[^@]*@", "//clerk:clerk@", db.url)
-        self._name = db.pick(postgresql="clerk", mysql="clerk@'127.0.0.1'")
-
-    def __enter__(self):
-        if self.db.dialect == "postgresql":
-            self.db.sql("CREATE USER clerk PASSWORD 'clerk'")
-            self.grant("USAGE", "SCHEMA public")
-        else:
-            self.db.sql(f"CREATE USER {self._name} IDENTIFIED BY 'clerk'")
-        return self
-
-    def __exit__(self, *_):
-        if self.db.dialect == "postgresql":
-            self.db.sql("DROP OWNED BY clerk CASCADE")
-        self.db.sql(f"DROP USER {self._name}")
-
-    def grant(self, rights, *objects):
-        self.db.sql(*(f"GRANT {rights} ON {each} TO {self._name}" for each in objects))
-
-    def use_journal(self, rights="SELECT, INSERT"):
-        crudsync.init(self.db.url)
-        self.grant(rights, *JOURNAL)
-
-    def apply(self, rows, table="t", **options):
-        return crudsync.apply(self.db.csv(rows), self.url, table=table, **options)
 
 
 @pytest.fixture
@@ -109,6 +76,7 @@ def test_without_ddl_rights_a_dba_makes_the_journal(t, clerk):
 
     t.sql(*filter(str.strip, crudsync.init(clerk.url, sql=True).sql.split(";")))
     clerk.grant("SELECT, INSERT", *JOURNAL)
+    clerk.grant("REFERENCES", *t.pick(postgresql=[], mysql=["*.*"]))
     result = clerk.apply("Action,id,name|ADD,,c|EDIT,2,y|DELETE,1,")
     assert (result.counts.applied, result.run) == (3, 1)
     clerk.grant("SELECT, UPDATE", *t.pick(postgresql=["SEQUENCE t_id_seq"], mysql=[]))
@@ -186,7 +154,7 @@ def test_a_child_that_cannot_be_read_is_not_cascaded_into(t, clerk):
     add_child(t)
     clerk.use_journal()
     clerk.grant("SELECT, UPDATE, DELETE", "t")
-    assert "child that this login cannot see" in failures(clerk.apply("Action,id|DELETE,1"))["B2"]
+    assert "also deleted 2 rows of child" in failures(clerk.apply("Action,id|DELETE,1"))["B2"]
     assert len(t.rows("child")) == 2
 
 

@@ -51,8 +51,8 @@ def test_an_overwritten_key(db, book):
 
 def test_the_same_workbook_again(db, book):
     assert db.apply(edit(book, A2="EDIT", D2=11, A3="EDIT", C3="Nut", A6="ADD", B6=9, C6="nail")).ok
-    assert db.apply(edit(book, D2=12, C3="nut", A6="EDIT", C6=None)).counts.applied == 3
-    assert db.rows("items")[:2] == [(1, "bolt", 12), (2, "nut", 20)]
+    assert db.apply(edit(book, D2=12, C3="Wing nut", A6="EDIT", C6=None)).counts.applied == 3
+    assert db.rows("items")[:2] == [(1, "bolt", 12), (2, "Wing nut", 20)]
     assert db.rows("items")[-1] == (9, None, 5)
     db.sql("UPDATE items SET name = 'theirs' WHERE id = 2")
     last = db.apply(edit(book, A2="DELETE", A3=None))
@@ -128,16 +128,12 @@ def test_a_file_and_its_report_do_not_both_add_a_row(db, book, report_first):
 def test_the_same_edit_in_two_copies_takes_no_other_edit_back(db, book):
     theirs = Path(shutil.copy(book, book.with_name("theirs.xlsx")))
     assert db.apply(edit(book, A2="EDIT", C2="Bolt", D2=11)).ok
-    assert db.apply(edit(theirs, A2="EDIT", C2="Bolt")).ok
+    assert "typed back" in failures(db.apply(edit(theirs, A2="EDIT", C2="Bolt")))["D2"]
     assert db.rows("items")[0] == (1, "Bolt", 11)
 
 
-def test_a_corrected_new_row_is_pointed_out(db, book):
-    def warned():
-        return any("second row" in note for note in db.apply(book, dry_run=True).notes)
-
+def test_a_corrected_new_row_does_not_become_a_second_one(db, book):
     assert db.apply(edit(book, A6="ADD", C6="nial")).ok
-    edit(book, A7="ADD", C7="pin")
-    assert not warned()
-    edit(book, C6="nail")
-    assert warned()
+    assert db.apply(edit(book, A7="ADD", C7="pin")).counts.applied == 1
+    assert "second row" in failures(db.apply(edit(book, C6="nail")))[6]
+    assert len(db.rows("items")) == 6

@@ -205,7 +205,7 @@ def test_a_sheet_that_lost_its_exported_values_is_refused(path, tmp_path):
 
 @pytest.mark.parametrize(
     ("cell", "value", "message"),
-    [("A2", 2, "newer release"), ("A2", None, "damaged"), ("A3", ":eAGLjgUAARUA", "damaged")],
+    [("A2", 3, "newer release"), ("A2", None, "damaged"), ("A3", ":eAGLjgUAARUA", "damaged")],
 )
 def test_a_damaged_or_newer_hidden_sheet_is_refused(path, cell, value, message):
     with editing(path) as tab:

@@ -5,17 +5,21 @@ table `s`, with the columns n, c0, c1 and so on. Each statement joins that to th
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from operator import itemgetter
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from crudsync.blocks import blocks
 from crudsync.db.backends.session import Session
 from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector
 from crudsync.model.values import Kind, ValueType
+from crudsync.rules import Verb
 
 _SAMPLE = 500
+
+Describe: TypeAlias = Callable[[TableName], Table]
+"""Gives a table's definition, which it reads only once."""
 
 
 class Statement(NamedTuple):
@@ -48,6 +52,35 @@ class Listing(NamedTuple):
     """Whether its name alone finds it."""
 
 
+class Changed(NamedTuple):
+    """How many of a table's rows have been changed."""
+
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    replaced: int = 0
+    """Deleted to make way for another row, by a conflict clause."""
+
+
+class Reading(NamedTuple):
+    """The database's own count of changed rows. Only the difference between two says anything."""
+
+    by_table: Mapping[TableName, Changed]
+    elsewhere: int = 0
+    """In the tables that it does not count by name."""
+
+
+class RowCounter(NamedTuple):
+    """Asks the database how many rows the open transaction has changed."""
+
+    read: Callable[[], Reading | None]
+    """None if the database gives no answer just now."""
+    names: Callable[[TableName], bool]
+    """Whether a table is counted by name."""
+    at_the_end: bool = False
+    """It starts from nothing, leaves out what was rolled back, and is slow to ask again."""
+
+
 class Backend(Session):
     flag: ClassVar[Storage]
     """How a 0 or 1 is sent."""
@@ -57,6 +90,11 @@ class Backend(Session):
     """Whether a statement for many rows fires triggers just as one for each row would."""
     self_reference_blocks: ClassVar[bool] = False
     """Whether a foreign key stops the delete of a row that refers to itself."""
+    restores_orphans: ClassVar[bool] = False
+    """Whether a row can be put back although its foreign key refers to no row."""
+    schemas_are_databases: ClassVar[bool] = False
+    unlocked: frozenset[Table] = frozenset()
+    """The tables in which `find` has come upon rows that it could not lock."""
     returns_rows = True
     """Whether `insert_and_fetch` gets every value from the database."""
     chunk_bytes = 32_000_000
@@ -78,6 +116,39 @@ class Backend(Session):
     @abstractmethod
     def new_column(self, name: str, holds: ValueType, *, key: bool) -> Column:
         """A column for a table that is yet to be made."""
+
+    def parents(self) -> dict[TableName, TableName]:
+        """For each partition or inheriting table, the table that its rows also belong to."""
+        return {}
+
+    @abstractmethod
+    def identity(self) -> Sequence[object]:
+        """What tells this database from a copy of it, however the connection was addressed."""
+
+    def shared_schema(self) -> str | None:
+        """Where a new journal goes, if other logins would not look in the default schema."""
+        return None
+
+    # What the login cannot see
+
+    def grant_to_see_referrers(self, table: Table, verb: Verb, describe: Describe) -> str | None:
+        """The grant that is lacking, if a table that the login is not shown may refer to this."""
+        return None
+
+    def grant_to_read_view(self, view: Table) -> str:
+        return f"VIEW DEFINITION ON {self.qualified(view.name)}"
+
+    def can_count(self, tables: Sequence[Table]) -> bool:
+        """Whether `counting` would show up a cascade that a plan for these tables had missed."""
+        return False
+
+    def counting(
+        self, written: Sequence[Table], describe: Describe
+    ) -> AbstractContextManager[RowCounter | None]:
+        """Surrounds the writes to these tables. None where there is no count to be had."""
+        return nullcontext()
+
+    # Spelling
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -170,23 +241,27 @@ class Backend(Session):
             rows += decoded(table.columns, found)
         return owners, rows
 
-    def count(self, table: Table, key: Sequence[Column], keys: Sequence[Record]) -> list[int]:
+    def count(
+        self, table: Table, key: Sequence[Column], keys: Sequence[Record], *, locking: str = ""
+    ) -> list[int]:
         """How many rows have each of these keys."""
         counts = [0] * len(keys)
         for chunk, on, places in self._matching(key, keys if table.exists else ()):
             join = self.join_sql(table, key, chunk.source, on)
-            sql = f"SELECT s.n, COUNT(*) FROM {join} GROUP BY s.n"
+            sql = f"SELECT s.n, COUNT(*) FROM {join} GROUP BY s.n{locking}"
             for n, count in self.query(sql, chunk.parameters):
                 counts[places[n - 1]] = count
         return counts
 
+    def count_with_rivals(
+        self, table: Table, key: Sequence[Column], keys: Sequence[Record]
+    ) -> list[int]:
+        """Like `count`, once other sessions that are adding such rows have finished."""
+        return self.count(table, key, keys)
+
     def may_read(self, table: Table) -> bool:
         """False where the catalogue shows a table whose rows the login may not see."""
         return True
-
-    def hides_rows(self, table: Table) -> bool:
-        """Whether a row policy may keep some of the table's rows from the login."""
-        return False
 
     def require_writable(self, table: Table) -> None:
         """Raises if what the login reads from the table is not what is stored there."""
@@ -265,6 +340,10 @@ class Backend(Session):
             stored += [value for (value,) in self.query(sql, chunk.parameters)]
         return list(storage.decode(stored)) if storage.decode else stored
 
+    def as_spelled(self, table: Table, at: int, keys: Vector) -> Vector:
+        """Values of a key column, each spelled as a stored value that means the same, if any is."""
+        return keys
+
     # Writing
 
     def insert_sql(self, table: Table, columns: Sequence[Column], source: str) -> str:
@@ -283,6 +362,10 @@ class Backend(Session):
 
     def inserting(self, table: Table, columns: Sequence[Column]) -> AbstractContextManager[None]:
         """Whatever must surround the inserts that name these columns."""
+        return nullcontext()
+
+    def allowing_orphans(self) -> AbstractContextManager[None]:
+        """Surrounds writes that put back rows without a parent, if `restores_orphans`."""
         return nullcontext()
 
     def insert_and_fetch(
@@ -336,6 +419,11 @@ class Backend(Session):
         for chunk, on, _ in self._matching(key, keys):
             sql = self.delete_sql(table, key, chunk.source, on)
             yield Statement(sql, chunk.parameters, chunk.size)
+
+    def delete_and_fetch(self, table: Table, statement: Statement) -> list[Record]:
+        """Runs one of `deletes`, and returns the rows as they were. Only for `unlocked` tables."""
+        sql = f"{statement.sql} RETURNING {', '.join(self.reads(table.columns))}"
+        return decoded(table.columns, self.query(sql, statement.parameters))
 
     def write(self, statement: Statement) -> int:
         run = self.execute_many if statement.many else self.execute

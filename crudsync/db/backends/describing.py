@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any
 
 from crudsync.db.schema import Record, Reference, TableName, Vector
@@ -57,8 +57,8 @@ def grouped(rows: Iterable[Record], width: int) -> Iterator[tuple[Record, list[R
 def references(rows: Iterable[Record]) -> list[Reference]:
     """From a row for each pair of columns, in the order of the names below."""
     found = []
-    for shared, (columns, parent_columns) in grouped(rows, 8):
-        name, schema, child, parent_schema, parent, on_delete, on_update, deferred = shared
+    for shared, (columns, parent_columns, resets) in grouped(rows, 9):
+        name, schema, child, parent_schema, parent, on_delete, on_update, deferred, trusted = shared
         found.append(
             Reference(
                 name,
@@ -69,6 +69,8 @@ def references(rows: Iterable[Record]) -> list[Reference]:
                 on_delete.replace("_", " "),
                 on_update.replace("_", " "),
                 bool(deferred),
+                tuple(compress(columns, resets)),
+                bool(trusted),
             )
         )
     return found

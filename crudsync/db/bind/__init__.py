@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import compress, repeat
 from operator import is_
+from typing import Any
 
+from crudsync.db.bind.exported_columns import ExportedColumns, follow_columns
+from crudsync.db.bind.fingerprints import CellHashes
 from crudsync.db.bind.headers import Target, match, require_columns
 from crudsync.db.bind.settle import settle
 from crudsync.db.bind.stamps import stamps
@@ -14,8 +17,8 @@ from crudsync.db.requests import Requests
 from crudsync.db.schema import CASCADING, Table, Vector
 from crudsync.errors import InputError
 from crudsync.model.results import Action, Problem
-from crudsync.model.sheets import Cell, Sheet, column_letters
-from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.model.sheets import FILE_HEADER, Cell, Sheet, column_letters
+from crudsync.model.values import BLANK, UNKNOWN, Value
 from crudsync.options import Options
 from crudsync.values import conventions_of, convert
 from crudsync.wording import counted
@@ -31,15 +34,41 @@ class Bound:
     notes: list[str]
     blanks: int
     """How many cells of EDIT rows are blank, and so keep the stored value."""
+    baseline: ExportedColumns
+    hashes: CellHashes | None = None
+    """None in a run without a journal."""
+    reported: Sequence[int] = ()
+    """In a report that is sent again: the rows whose status says that they were applied."""
+
+    def exported_row(self, index: int) -> dict[int, Value]:
+        """What a row held when it was exported, by position. Empty for a new row."""
+        assert self.sheet.exported
+        if (origin := self.sheet.exported.origins[index]) is None:
+            return {}
+        values = self.sheet.exported.values[origin]
+        return {at: values[place] for at, place in self.baseline.places.items()}
+
+    def said(self, index: int) -> dict[str, Any]:
+        """The cells of an export's row that were typed, by column name. An emptied one is NULL."""
+        assert self.sheet.exported
+        touched = (self.targets[at] for at in self.sheet.exported.touched.get(index, ()))
+        emptied = {target.position for target in touched if target}
+        said = {}
+        for at, vector in self.requests.vectors.items():
+            if at not in self.requests.key and (vector[index] is not BLANK or at in emptied):
+                name = self.requests.table.columns[at].name
+                said[name] = None if vector[index] is BLANK else vector[index]
+        return said
 
 
 def bind(sheet: Sheet, table: Table, catalog: Catalog, options: Options, now: datetime) -> Bound:
     _check_table(table, catalog)
     targets, notes = match(sheet, table, catalog, options)
-    named = options.key or (sheet.exported.key if sheet.exported else ()) or table.primary_key
+    baseline = follow_columns(sheet, table, targets, catalog, options)
+    key = require_columns(options.key, table, "--key") or baseline.key
     requests = Requests(
         table,
-        require_columns(named, table, "--key"),
+        key or table.positions(table.primary_key),
         sheet.actions,
         {},
         sheet.rows,
@@ -57,22 +86,22 @@ def bind(sheet: Sheet, table: Table, catalog: Catalog, options: Options, now: da
     for at in set(requests.stamps).intersection(requests.key):
         requests.vectors[at] = [requests.stamps.pop(at)] * len(requests)
     if sheet.exported:
-        _restore_keys(sheet, requests)
+        _restore_keys(sheet, requests, baseline)
     _check_keys(sheet, requests)
+    for at in set(requests.key).intersection(requests.vectors):
+        requests.vectors[at] = catalog.backend.as_spelled(table, at, requests.vectors[at])
     _check_view(requests, catalog)
-    if not options.no_journal and Action.DELETE in sheet.actions and catalog.hides_columns(table):
-        notes.append(f"{table.label} may not show its rows whole, so its deletes cannot be undone.")
     if options.blank == "null":
         _check_merged(sheet, requests)
         _blanks_to_null(sheet, requests)
     blanks = 0 if sheet.exported or options.blank == "null" else _blanks_kept(requests)
-    return Bound(sheet, requests, targets, notes, blanks)
+    return Bound(sheet, requests, targets, notes, blanks, baseline)
 
 
 def _check_table(table: Table, catalog: Catalog) -> None:
     if table.name.name.casefold().startswith("crudsync_"):
         raise InputError(f"{table.label} is part of the journal, which sheets cannot change.")
-    for each in (table, *catalog.beneath(table)):
+    for each in catalog.layers(table):
         if not each.transactional:
             raise InputError(
                 f"{each.label} cannot roll back, so a failed run would be left half done.",
@@ -126,16 +155,15 @@ def _with_problems(
     return marked
 
 
-def _restore_keys(sheet: Sheet, requests: Requests) -> None:
+def _restore_keys(sheet: Sheet, requests: Requests, baseline: ExportedColumns) -> None:
     assert sheet.exported
-    exported, columns = sheet.exported, list(sheet.exported.columns)
-    for at in requests.key:
-        if (name := requests.table.columns[at].name) in columns:
-            cells, column = requests.vectors.get(at, repeat(BLANK)), columns.index(name)
-            requests.vectors[at] = [
-                exported.values[origin][column] if origin is not None and cell is BLANK else cell
-                for cell, origin in zip(cells, exported.origins)
-            ]
+    values, origins = sheet.exported.values, sheet.exported.origins
+    for at in set(requests.key).intersection(baseline.places):
+        cells, place = requests.vectors.get(at, repeat(BLANK)), baseline.places[at]
+        requests.vectors[at] = [
+            values[origin][place] if origin is not None and cell is BLANK else cell
+            for cell, origin in zip(cells, origins)
+        ]
 
 
 def _check_keys(sheet: Sheet, requests: Requests) -> None:
@@ -189,7 +217,7 @@ def _check_view(requests: Requests, catalog: Catalog) -> None:
     """Through a view, there is no telling which rows a cascade would reach."""
     key = {column.name for column in requests.table.at(requests.key)}
     for table in catalog.beneath(requests.table):
-        for reference in (each for each in table.references if each.parent == table.name):
+        for reference in table.referrers:
             risky = {Action.DELETE} if reference.on_delete in CASCADING else set()
             if reference.on_update in CASCADING and not key.issuperset(reference.parent_columns):
                 risky |= {Action.EDIT, Action.UPSERT}
@@ -201,7 +229,7 @@ def _check_view(requests: Requests, catalog: Catalog) -> None:
 
 def _check_merged(sheet: Sheet, requests: Requests) -> None:
     """A merged sheet has blanks where a file had no column at all, which must not become NULL."""
-    files = dict(zip(sheet.headers, sheet.cells)).get("#File", ())
+    files = dict(zip(sheet.headers, sheet.cells)).get(FILE_HEADER, ())
     for at, vector in requests.vectors.items() if len(set(files)) > 1 else ():
         acting = {f for f, a in zip(files, requests.actions) if a and a is not Action.DELETE}
         if lacking := acting - {file for file, value in zip(files, vector) if value is not BLANK}:

@@ -1,37 +1,23 @@
 """Holds an exported sheet against what was exported, so that only a person's edits are applied."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from crudsync.db.bind import Bound
+from crudsync.db.bind.copies import Copies, RowHistory, Written
 from crudsync.db.plan.records import Change, Part
-from crudsync.db.requests import Requests
-from crudsync.db.schema import Record
+from crudsync.db.requests import Requests, shown
 from crudsync.model.results import Action
 from crudsync.model.values import BLANK, Gap
 
-
-class Written(NamedTuple):
-    """What a run of a workbook did to one row, by column name. It counts as exported after that."""
-
-    key: Record
-    action: str
-    said: dict[str, Any]
-    """The cells that the person had changed."""
-    stored: dict[str, Any]
-    """Those as they were stored, and whatever else the write changed."""
+_EXPORT_AGAIN = "Export again, and make the edit there."
 
 
-class EarlierRun(NamedTuple):
-    same_path: bool
-    rows: Sequence[Written]
-
-
-def against_baseline(bound: Bound, runs: Sequence[EarlierRun]) -> Requests:
+def against_baseline(bound: Bound, copies: Copies) -> Requests:
+    """The sheet's rows with only their edited cells, and what the database must still hold."""
     exported, given = bound.sheet.exported, bound.requests
     assert exported
-    written = _own_writes(given, runs)
     requests = replace(
         given,
         vectors={at: list(vector) for at, vector in given.vectors.items()},
@@ -40,99 +26,124 @@ def against_baseline(bound: Bound, runs: Sequence[EarlierRun]) -> Requests:
         actions=list(given.actions),
         expected={},
         expected_since="the export",
+        expected_names=bound.baseline.names,
     )
+    if bound.baseline.elsewhere:
+        requests.expected_since = "the export, which was made from another database"
+    unmarked = set(exported.unmarked)
     for index, (origin, action) in enumerate(zip(exported.origins, given.actions)):
-        earlier = written.get(given.keys[index])
-        if earlier and action == earlier.action and _is_spent(given, index, earlier):
+        earlier = copies.history.get(given.keys[index])
+        if earlier and action == earlier.action and _is_spent(bound, index, earlier):
             requests.left_out.setdefault(index, "An earlier run of this workbook did this.")
-        elif earlier if origin is None else action or earlier or index in exported.touched:
-            _narrow(bound, requests, index, earlier)
+        elif earlier if origin is None else action or index in exported.touched:
+            _Row(bound, requests, index, copies).narrow()
+        elif index in unmarked and _is_open(requests, index):
+            cells = (at for at, vector in given.vectors.items() if vector[index] is not BLANK)
+            hint = "Mark a new row ADD, or take it out."
+            requests.fail(index, "It is not as it was exported, but has no action.", hint, *cells)
     return requests
 
 
-def _own_writes(requests: Requests, runs: Sequence[EarlierRun]) -> dict[Record, Written]:
-    """One export may have gone to several people, and what one copy wrote is news to the others.
-
-    A run from another path was of this very copy only if its marks and some edits are here.
-    """
-    marked = (
-        {key: at for at, key in enumerate(requests.keys) if requests.actions[at]} if runs else {}
-    )
-    written: dict[Record, Written] = {}
-    for same_path, rows in runs:
-        edits = [row for row in rows if row.action == Action.EDIT]
-        if same_path or (
-            all(row.key in marked for row in edits)
-            and any(_said(requests, marked[row.key]).items() & row.said.items() for row in edits)
-        ):
-            for row in rows:
-                if not same_path and row.action == Action.EDIT:
-                    row = _as_far_as(row, _said(requests, marked[row.key]))
-                before = written.get(row.key, row)
-                written[row.key] = row._replace(
-                    said=before.said | row.said, stored=before.stored | row.stored
-                )
-    return written
-
-
-def _as_far_as(row: Written, said: dict[str, Any]) -> Written:
-    """Two people can make one edit. That must not take the first one's other edits back."""
-    theirs = row.said.keys() - said.keys()
-    return row._replace(
-        said={name: value for name, value in row.said.items() if name not in theirs},
-        stored={name: value for name, value in row.stored.items() if name not in theirs},
-    )
-
-
-def _is_spent(requests: Requests, index: int, earlier: Written) -> bool:
+def _is_spent(bound: Bound, index: int, earlier: RowHistory) -> bool:
     """An ADD or DELETE that is still in the workbook is not asked for a second time."""
-    repeats = earlier.action == Action.ADD and _said(requests, index) == earlier.said
+    repeats = earlier.action == Action.ADD and bound.said(index) == earlier.last_said
     return repeats or earlier.action == Action.DELETE
+
+
+def _is_open(requests: Requests, index: int) -> bool:
+    return index not in requests.problems and index not in requests.left_out
+
+
+class _Row:
+    """A row that was exported, or that an earlier run of this workbook added."""
+
+    def __init__(self, bound: Bound, requests: Requests, index: int, copies: Copies) -> None:
+        self._bound = bound
+        self._requests = requests
+        self._index = index
+        self._action = requests.actions[index]
+        self._columns = requests.table.columns
+        key = bound.requests.keys[index]
+        self._earlier = copies.history.get(key, RowHistory())
+        self._edited_by = copies.edited_by.get(key)
+        self._exported = bound.exported_row(index)
+        self._said = bound.said(index)
+
+    def narrow(self) -> None:
+        requests, index, action = self._requests, self._index, self._action
+        edited = []
+        for at in sorted(requests.vectors.keys() - set(requests.key)):
+            cell = self._to_write(at)
+            requests.vectors[at][index] = cell  # type: ignore[index]
+            if cell is not BLANK:
+                edited.append(at)
+        if action is None:
+            if edited and _is_open(requests, index):
+                requests.fail(index, "It was edited, but has no action.", "Mark it EDIT.", *edited)
+        elif action is not Action.ADD:
+            self._expect(edited)
+            if action is Action.UPSERT:
+                # If the row has gone since, adding only its edited cells would be no good.
+                requests.actions[index] = Action.EDIT  # type: ignore[index]
+            if action is not Action.DELETE and self._edited_by and not (edited or self._said):
+                self._doubt("It is marked, but as it was exported.", *requests.key)
+
+    def _to_write(self, at: int) -> Any:
+        name = self._columns[at].name
+        cell = self._cell(at)
+        if self._action is Action.ADD:
+            return BLANK if cell is None or self._columns[at].computed else cell
+        # The values that the cell has had in this copy, oldest first.
+        had = [self._exported_cell(at), *self._earlier.said.get(name, ())]
+        if cell is BLANK or cell == had[-1]:
+            return BLANK
+        if cell in had:
+            if self._action:
+                self._doubt(f"{name} is {shown(cell)}, as it was before.", at)
+            return BLANK
+        return BLANK if self._action is Action.DELETE else cell
+
+    def _cell(self, at: int) -> Any:
+        """What the workbook has, whether or not it was edited."""
+        name = self._columns[at].name
+        if name in self._said:
+            return self._said[name]
+        if not self._exported and name in self._earlier.said:
+            return None  # It has been emptied since the row was added.
+        return self._exported_cell(at)
+
+    def _exported_cell(self, at: int) -> Any:
+        """BLANK where the sheet has a parent's name in place of the key that was exported."""
+        swapped = at in self._requests.names and at not in self._bound.baseline.names
+        return BLANK if swapped else self._exported.get(at, BLANK)
+
+    def _doubt(self, observed: str, *positions: int) -> None:
+        if self._edited_by and _is_open(self._requests, self._index):
+            self._requests.fail(
+                self._index,
+                f"{observed} Run {self._edited_by} edited this row from a copy of this workbook, so"
+                " it cannot be told whether the old value was typed back or never touched.",
+                _EXPORT_AGAIN,
+                *positions,
+            )
+
+    def _expect(self, edited: list[int]) -> None:
+        baseline, earlier = self._bound.baseline, self._earlier
+        whole_row = self._action is Action.DELETE or baseline.elsewhere
+        # Under another --key, the exported key shows that this is still the same row.
+        checked = {*edited, *baseline.key} - set(self._requests.key)
+        expected = []
+        for at, column in enumerate(self._columns):
+            since = earlier.last_said if at in baseline.names else earlier.stored
+            held = since.get(column.name, self._exported.get(at, BLANK))
+            expected.append(held if whole_row or at in checked else BLANK)
+        self._requests.expected[self._index] = tuple(expected)
 
 
 def _said(requests: Requests, index: int) -> dict[str, Any]:
     cells = ((at, vector[index]) for at, vector in requests.vectors.items())
     columns = requests.table.columns
     return {columns[at].name: v for at, v in cells if at not in requests.key and v is not BLANK}
-
-
-def _narrow(bound: Bound, requests: Requests, index: int, earlier: Written | None) -> None:
-    """Leaves a row with only its edited cells, and notes what the database must still hold."""
-    exported, columns, action = (
-        bound.sheet.exported,
-        requests.table.columns,
-        requests.actions[index],
-    )
-    assert exported
-    origin = exported.origins[index]
-    base = {} if origin is None else dict(zip(exported.columns, exported.values[origin]))
-    said, stored = (base | earlier.said, base | earlier.stored) if earlier else (base, base)
-    touched = (bound.targets[at] for at in exported.touched.get(index, ()))
-    emptied = {target.position for target in touched if target}
-    edited = []
-    for at in sorted(requests.vectors.keys() - set(requests.key)):
-        name, cell = columns[at].name, requests.vectors[at][index]
-        if cell is BLANK and (at in emptied or (origin is None and name in said)):
-            cell = None
-        elif cell is BLANK and at not in requests.names:
-            cell = base.get(name, BLANK)
-        if action is Action.ADD:
-            cell = BLANK if cell is None or columns[at].computed else cell
-        elif action is Action.DELETE or cell == said.get(name, BLANK):
-            cell = BLANK
-        requests.vectors[at][index] = cell  # type: ignore[index]
-        edited += [at] if cell is not BLANK else []
-    if action is None:
-        if edited and index not in requests.problems and index not in requests.left_out:
-            requests.fail(index, "It was edited, but has no action.", "Mark it EDIT.", *edited)
-    elif action is not Action.ADD:
-        requests.expected[index] = tuple(
-            stored.get(column.name, BLANK) if action is Action.DELETE or at in edited else BLANK
-            for at, column in enumerate(columns)
-        )
-        if action is Action.UPSERT:
-            # If the row has gone since, adding only its edited cells would be no good.
-            requests.actions[index] = Action.EDIT  # type: ignore[index]
 
 
 def written_by(part: Part) -> Iterator[Written]:

@@ -1,18 +1,21 @@
 """The journal: every committed run, in tables of the database that it changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from crudsync.db.backends.session import P
 from crudsync.db.catalog import Catalog
-from crudsync.db.schema import Record, TableName
+from crudsync.db.journal.records import Mark
+from crudsync.db.schema import Record, Table, TableName
 from crudsync.errors import InputError, RefusedError
+from crudsync.wording import some_of
 
 VERSION = "0001"
 """The newest revision in migrations/."""
 TABLES = ("runs", "sheets", "changes", "marks", "version")
 _MOST_PARAMETERS = 500
+_CHOOSE = "Say which journal to use with --journal-schema."
 
 
 class Journal:
@@ -21,10 +24,58 @@ class Journal:
             raise InputError("SQLite has no schemas for --journal-schema to name.")
         self.catalog = catalog
         self.backend = catalog.backend
-        self.schema = schema
+        self._named = schema
+        self._without_rivals: set[TableName] = set()
+
+    @cached_property
+    def schema(self) -> str | None:
+        """Where the tables are, or are to be made. None is the login's default schema."""
+        return self._schema(self.catalog)
+
+    def _schema(self, catalog: Catalog) -> str | None:
+        """Every login must find the same journal, whatever its default schema."""
+        if self._named:
+            return self._named
+        found = _journals(catalog)
+        if any(catalog.label(name) == name.name for name in found):
+            return None
+        if not found or self.backend.schemas_are_databases:
+            return self.backend.shared_schema()
+        if len(found) > 1:
+            schemas = some_of(sorted(name.schema for name in found))
+            raise InputError(f"There are journals in several schemas: {schemas}.", _CHOOSE)
+        return found[0].schema
 
     def table(self, name: str) -> str:
         return self.backend.qualified(TableName(self.schema or "", f"crudsync_{name}"))
+
+    def _is_own(self, name: TableName, catalog: Catalog) -> bool:
+        if self.schema:
+            return name.schema.casefold() == self.schema.casefold()
+        return catalog.label(name) == name.name
+
+    def require_no_rival(self, tables: Iterable[TableName]) -> None:
+        """Refuses tables that another journal has runs for, as this one would not know of those."""
+        unchecked = set(tables) - self._without_rivals
+        if self._named or not unchecked:
+            return
+        for other in _journals(self.catalog):
+            if self._is_own(other, self.catalog):
+                continue
+            if shared := unchecked & self._tables_of(other.schema, unchecked):
+                label = self.catalog.label(min(shared))
+                message = f"The journal in {other.schema} may have earlier runs for {label}."
+                raise InputError(message, _CHOOSE)
+        self._without_rivals |= unchecked
+
+    def _tables_of(self, schema: str, wanted: set[TableName]) -> set[TableName]:
+        """Those that another journal has runs for. If it cannot be read, those that it may have."""
+        sheets = TableName(schema, "crudsync_sheets")
+        if sheets not in self.catalog.labels or not self.backend.may_read(Table(sheets, "", ())):
+            own = self.schema or self.backend.default_schema()
+            return {name for name in wanted if name.schema != own}
+        sql = f"SELECT DISTINCT table_schema, table_name FROM {self.backend.qualified(sheets)}"
+        return {TableName(*row) for row in self.backend.query(sql)}
 
     @cached_property
     def version(self) -> str | None:
@@ -32,13 +83,15 @@ class Journal:
         return self._version(self.catalog)
 
     def _version(self, catalog: Catalog) -> str | None:
-        schema = self.schema and self.schema.casefold()
-        if not any(
-            name.name == "crudsync_version"
-            and (name.schema.casefold() == schema if schema else label == name.name)
-            for name, label in catalog.labels.items()
-        ):
+        own = next((name for name in _journals(catalog) if self._is_own(name, catalog)), None)
+        if own is None:
             return None
+        if self.schema and not self._named and not self.backend.may_read(Table(own, "", ())):
+            raise InputError(
+                f"This login cannot read the journal, which is in the schema {own.schema}.",
+                "Grant it the use of the tables crudsync_* there. To keep a separate journal, name"
+                " its schema with --journal-schema.",
+            )
         version = self.backend.scalar(f"SELECT version_num FROM {self.table('version')}")
         if version and version > VERSION:
             raise InputError("A newer crudsync has upgraded this journal.", "Upgrade crudsync too.")
@@ -59,7 +112,9 @@ class Journal:
         try:
             with backend.transaction(write=True):
                 backend.take_turn("crudsync journal")
-                self.version = self._version(Catalog(backend))  # A rival may have been first.
+                catalog = Catalog(backend)  # A rival may have been first.
+                self.schema = self._schema(catalog)
+                self.version = self._version(catalog)
                 for sql in (statements := self.upgrade_sql()):
                     backend.migrate(sql)
                 backend.commit()
@@ -80,6 +135,16 @@ class Journal:
                 f"{sql} WHERE {column} IN ({', '.join(P * len(some))})", some
             )
 
+    @cached_property
+    def created(self) -> dict[TableName, int]:
+        """For each table that a run has made, the last such run. Its history starts there."""
+        rows = self.backend.query(
+            f"SELECT s.table_schema, s.table_name, s.run FROM {self.table('marks')} AS m"
+            f" JOIN {self.table('sheets')} AS s ON s.run = m.run AND s.sheet = m.sheet"
+            f" WHERE m.kind = '{Mark.CREATED}' ORDER BY s.run"
+        )
+        return {TableName(schema, name): run for schema, name, run in rows}
+
     def undone(self) -> dict[int, int]:
         """Each run that stands undone, and the run that undid it."""
         sql = f"SELECT undoes, run FROM {self.table('runs')} WHERE undoes IS NOT NULL"
@@ -88,3 +153,7 @@ class Journal:
             if run not in undone:
                 undone[undid] = run
         return undone
+
+
+def _journals(catalog: Catalog) -> list[TableName]:
+    return [name for name in catalog.labels if name.name == "crudsync_version"]

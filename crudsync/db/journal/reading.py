@@ -1,7 +1,7 @@
 """Reads runs back from the journal."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from crudsync.db.backends.session import P
@@ -23,12 +23,20 @@ def sheets(journal: Journal, column: str, values: Sequence[Any]) -> list[SheetRo
     return sorted(SheetRow(*row) for row in journal.select(sql, column, values))
 
 
+def earlier_sheets(journal: Journal, column: str, values: Sequence[Any]) -> list[SheetRow]:
+    """Like `sheets`, less those whose table has since been dropped and made again by a run."""
+    found = sheets(journal, column, values)
+    return [row for row in found if row.run >= journal.created.get(row.table, 0)]
+
+
 def runs(journal: Journal, *, only: int | None = None, limit: int | None = None) -> list[Run]:
     """Newest first."""
     backend = journal.backend
     where = "" if only is None else f" WHERE run = {only:d}"
     sql = f"SELECT {_RUNS} FROM {journal.table('runs')}{where} ORDER BY run DESC"
-    rows = backend.query(backend.limited(sql, limit) if limit else sql) if journal.version else []
+    if limit is not None:
+        sql = backend.limited(sql, limit)
+    rows = backend.query(sql) if journal.version else []
     theirs: dict[int, list[SheetRow]] = {row[0]: [] for row in rows}
     for sheet in sheets(journal, "run", list(theirs)):
         theirs[sheet.run].append(sheet)
@@ -73,26 +81,11 @@ def changes(journal: Journal, run: int, sheet: int | None = None) -> Iterator[En
         )
 
 
-def marks(journal: Journal, sheet: SheetRow, kind: Mark) -> list[Any]:
+def marks(journal: Journal, run: int, sheet: int, kind: Mark) -> list[Any]:
+    """A list about a sheet. Those about a whole run go with sheet 1."""
     rows = journal.backend.query(
         f"SELECT marks FROM {journal.table('marks')}"
         f" WHERE run = {P} AND sheet = {P} AND kind = {P} ORDER BY part",
-        [sheet.run, sheet.sheet, kind.value],
+        [run, sheet, kind.value],
     )
     return [mark for (text,) in rows for mark in loads(text)]
-
-
-def prune(journal: Journal, days: int) -> int:
-    """Drops the row values of old runs, and returns how many runs that was."""
-    backend, table = journal.backend, journal.table("runs")
-    since = (datetime.now(UTC) - timedelta(days=min(days, 36_500))).replace(tzinfo=None)
-    old, limit = f"pruned = 0 AND committed_at <= {P}", [since.isoformat(timespec="seconds")]
-    last, count = backend.query(f"SELECT MAX(run), COUNT(*) FROM {table} WHERE {old}", limit)[0]
-    if count:
-        old += f" AND run <= {last:d}"
-        theirs = f"run IN (SELECT run FROM {table} WHERE {old})"
-        backend.execute(f"DELETE FROM {journal.table('changes')} WHERE {theirs}", limit)
-        written = f"kind = '{Mark.WRITTEN}'"
-        backend.execute(f"DELETE FROM {journal.table('marks')} WHERE {written} AND {theirs}", limit)
-        backend.execute(f"UPDATE {table} SET pruned = 1 WHERE {old}", limit)
-    return int(count)

@@ -6,6 +6,13 @@ from typing import Any, NamedTuple
 
 from crudsync.db.schema import TableName
 
+HALF = 31
+"""`rows_hash` has this many digits of the hash of the values, a dash, and as many of the cells'."""
+
+
+def rows_hash(values: str, cells: str) -> str:
+    return f"{values[:HALF]}-{cells[:HALF]}"
+
 
 class SheetRow(NamedTuple):
     run: int
@@ -26,6 +33,15 @@ class SheetRow(NamedTuple):
     @property
     def table(self) -> TableName:
         return TableName(self.table_schema, self.table_name)
+
+    @property
+    def values_hash(self) -> str:
+        return (self.rows_hash or "")[:HALF]
+
+    @property
+    def cells_hash(self) -> str | None:
+        """None for a sheet that version 0.1.0 recorded."""
+        return (self.rows_hash or "").partition("-")[2] or None
 
 
 class ChangesRow(NamedTuple):
@@ -51,6 +67,10 @@ class Mark(StrEnum):
     FAILED = "failed"  # the index of each row that is still to be applied
     ADDED = "added"  # a hash of each row without a key that has been added
     WRITTEN = "written"  # what an exported workbook wrote to each row
+    CELLS = "cells"  # like ADDED, but of the cells as they were read
+    CREATED = "created"  # the run made the sheet's table
+    EFFECTS = "effects"  # for the whole run: how many rows triggers changed in each table
+    ORPHANS = "orphans"  # for the whole run: old values of foreign keys that had no parent
 
 
 class Entries(NamedTuple):

@@ -2,19 +2,22 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
-from typing import Any
+from functools import cached_property
+from itertools import compress, groupby
 
 from crudsync.db.bind import Bound
-from crudsync.db.bind.baseline import EarlierRun, Written, against_baseline, written_by
-from crudsync.db.encoding import dumps
+from crudsync.db.bind.baseline import against_baseline, written_by
+from crudsync.db.bind.copies import Copies, EarlierRun, Written
+from crudsync.db.bind.fingerprints import hash_rows, hash_values
 from crudsync.db.journal import Journal, reading
-from crudsync.db.journal.records import Mark, SheetRow
+from crudsync.db.journal.earlier import CELLS, VALUES, Earlier, are_alike, undone_by
+from crudsync.db.journal.records import HALF, Mark, SheetRow, rows_hash
 from crudsync.db.journal.writing import Recorded
 from crudsync.db.plan.records import Change, Part
 from crudsync.db.requests import Requests
+from crudsync.db.schema import Record, TableName
 from crudsync.model.results import Action, Problem
 from crudsync.model.sheets import Source
 from crudsync.model.values import BLANK
@@ -43,22 +46,20 @@ def unchanged(
     for row in reading.sheets(journal, "path_hash", [each.path_hash for each in stamped]):
         earlier.setdefault(row.path_hash, []).append(row)
     undone = journal.undone() if earlier else {}
+
+    def stands(row: SheetRow, of_path: list[SheetRow]) -> bool:
+        exists = row.table in journal.catalog.labels
+        same_table = exists and row.run >= journal.created.get(row.table, 0)
+        return same_table and not row.failed and not undone_by(row, of_path, undone)
+
     found = {}
     for source in stamped:
         of_path = earlier.get(source.path_hash, [])
         rows = list({(row.table, row.sheet_name): row for row in of_path}.values())
         stamp = file_stamp(source, options)
-        if rows and all(
-            r.file_stamp == stamp and not r.failed and _is_whole(r, of_path, undone) for r in rows
-        ):
+        if rows and all(row.file_stamp == stamp and stands(row, of_path) for row in rows):
             found[source] = rows
     return found
-
-
-def _is_whole(sheet: SheetRow, of_path: Sequence[SheetRow], undone: Mapping[int, int]) -> bool:
-    """Whether a run still stands, and with it any whose failed rows it went on with."""
-    begun = (row for row in of_path if row.failed and row.rows_hash == sheet.rows_hash)
-    return all(undone.get(row.run, 0) < sheet.run for row in (sheet, *begun))
 
 
 @dataclass(eq=False)
@@ -68,220 +69,279 @@ class Guarded:
     bound: Bound
     requests: Requests
     row: SheetRow
+    old_salt: str
+    """What version 0.1.0 would have mixed into its hashes."""
+    makes_table: bool = False
     verdicts: dict[int, Rule | list[Problem]] = field(default_factory=dict)
     applied: SheetRow | None = None
     """Where the journal has the whole sheet as applied already."""
     retried: SheetRow | None = None
-    keyless: dict[int, str] = field(default_factory=dict)
-    """A hash of each row that adds without a key."""
-    reworded: int | None = None
-    """A run of this workbook that added rows which it no longer has, while it has new ones."""
+    undone_by: int = 0
+    """The run that undid the sheet, if it is passed over for that reason."""
+    copies: Copies | None = None
+
+    @property
+    def passed_over(self) -> bool:
+        return bool(self.applied or self.undone_by)
+
+    @property
+    def keyless_cells(self) -> dict[int, str]:
+        """A hash of the cells of each row that adds without a key."""
+        return self.bound.hashes.keyless if self.bound.hashes else {}
+
+    @cached_property
+    def keyless_values(self) -> dict[int, str]:
+        return hash_rows(self.bound.requests, list(self.keyless_cells))
+
+    @cached_property
+    def old_keyless_values(self) -> dict[int, str]:
+        return hash_rows(self.bound.requests, list(self.keyless_cells), self.old_salt)
+
+    @cached_property
+    def old_values_hash(self) -> str:
+        if self.old_salt == repr([]):
+            return self.row.values_hash
+        return hash_values(self.bound.sheet, self.bound.requests, self.old_salt)[:HALF]
+
+    def skip_all(self, reason: str, but: Collection[int] = ()) -> None:
+        with_action = compress(range(len(self.requests)), self.requests.actions)
+        rule = Rule(Verb.SKIP, reason)
+        self.verdicts = {index: rule for index in with_action if index not in but}
 
     def recorded(self, part: Part) -> Recorded:
-        added = [
-            digest
-            for index, digest in self.keyless.items()
-            if isinstance(part.fates[index], Change) or index in self.verdicts
-        ]
-        written = map(tuple, written_by(part)) if self.row.export_id else ()
+        added = [index for index in self.keyless_cells if isinstance(part.fates[index], Change)]
         marks: dict[Mark, Sequence[object]] = {
             Mark.FAILED: sorted(part.problems),
-            Mark.ADDED: added,
-            Mark.WRITTEN: list(written),
+            Mark.ADDED: [self.keyless_values[index] for index in added],
+            Mark.CELLS: [self.keyless_cells[index] for index in added],
+            Mark.WRITTEN: list(map(tuple, written_by(part))) if self.row.export_id else (),
+            Mark.CREATED: [True] if self.makes_table else (),
         }
         return Recorded(self.row._replace(failed=len(part.problems)), marks)
 
 
-class Repeats:
-    """Reads the journal for one run. A writer must have taken its turn at the tables first."""
+def guard(
+    sheets: Sequence[tuple[Bound, str]],
+    journal: Journal | None,
+    new: Collection[TableName],
+    options: Options,
+) -> list[Guarded]:
+    """Holds sheets, each with its file's hash, against the journal.
 
-    def __init__(self, journal: Journal | None, options: Options) -> None:
-        self._journal = journal
-        self._options = options
-        self._undone: dict[int, int] = {}
-        self._earlier: dict[tuple[object, ...], list[SheetRow]] = {}
-
-    def guard(self, sheets: Sequence[tuple[Bound, str]]) -> list[Guarded]:
-        """Each sheet comes with its file's hash."""
-        guarded = [Guarded(bound, bound.requests, self._row(bound, file)) for bound, file in sheets]
-        in_this_run: dict[tuple[object, ...], Guarded] = {}
-        alike: dict[tuple[object, ...], list[Guarded]] = {}
-        if self._journal:
-            self._look_up(self._journal, [each.row for each in guarded])
-        for each in guarded:
-            alike.setdefault((each.row.table, each.row.path_hash), []).append(each)
-            if each.row.export_id:
-                each.requests = against_baseline(each.bound, self._written(each.row))
-            if self._journal:
-                each.keyless = _keyless(each.requests, self._options)
-        for sheets_of_table in alike.values() if self._journal and not self._options.again else ():
-            self._skip_applied(sheets_of_table)
-            for each in sheets_of_table:
-                twin = in_this_run.setdefault((each.row.table, each.row.rows_hash), each)
-                if each.keyless and not each.applied:
-                    self._refuse_added(each, twin)
-        return guarded
-
-    def _row(self, bound: Bound, file_hash: str) -> SheetRow:
-        sheet, source = bound.sheet, bound.sheet.source
-        return SheetRow(
-            0,
-            0,
-            *bound.requests.table.name,
-            file_name=_storable(source.name),
-            sheet_name=sheet.name,
-            file_path=_storable(source.path),
-            path_hash=source.path_hash,
-            file_hash=file_hash,
-            file_stamp=file_stamp(source, self._options),
-            rows_hash=_rows_hash(bound, self._options) if self._journal else None,
-            export_id=sheet.exported.id if sheet.exported else None,
-            report_of=sheet.report_of,
-        )
-
-    def _look_up(self, journal: Journal, rows: list[SheetRow]) -> None:
-        paths = [path for row in rows for path in (row.path_hash, row.report_of) if path]
-        wanted: dict[str, Sequence[str | None]] = {
-            "path_hash": paths,
-            "report_of": paths,
-            "rows_hash": [row.rows_hash for row in rows],
-            "export_id": [row.export_id for row in rows if row.export_id],
-        }
-        for column, values in wanted.items():
-            for row in reading.sheets(journal, column, values):
-                self._earlier.setdefault((row.table, column, getattr(row, column)), []).append(row)
-        self._undone = journal.undone() if self._earlier else {}
-
-    def _sharing(self, sheet: SheetRow, column: str, value: str | None = None) -> list[SheetRow]:
-        """The earlier sheets for this one's table that have its value in a column, oldest first."""
-        return self._earlier.get((sheet.table, column, value or getattr(sheet, column)), [])
-
-    def _marks(self, row: SheetRow, kind: Mark) -> list[Any]:
-        assert self._journal
-        return reading.marks(self._journal, row, kind)
-
-    def _standing(self, rows: list[SheetRow]) -> list[SheetRow]:
-        return [row for row in rows if row.run not in self._undone]
-
-    def _written(self, sheet: SheetRow) -> list[EarlierRun]:
-        return [
-            EarlierRun(
-                row.path_hash == sheet.path_hash,
-                [Written(tuple(key), *rest) for key, *rest in self._marks(row, Mark.WRITTEN)],
-            )
-            for row in self._standing(self._sharing(sheet, "export_id"))
-        ]
-
-    def _skip_applied(self, sheets: list[Guarded]) -> None:
-        """One file's sheets for one table go together, as a later one may build on an earlier."""
-        of_path = self._sharing(sheets[0].row, "path_hash")
-        last = [row for row in of_path if row.run == of_path[-1].run]
-        last = [row for row in last if _is_whole(row, of_path, self._undone)]
-        if [row.rows_hash for row in last] != [each.row.rows_hash for each in sheets]:
-            return
-        names = {each.row.sheet_name for each in sheets}
-        if last[0].file_hash == sheets[0].row.file_hash and last[0].sheet_name not in names:
-            return  # Another sheet of the same file, that happens to have the same rows.
-        finished = not any(row.failed for row in last)
-        for each, row in zip(sheets, last):
-            failed = set(self._marks(row, Mark.FAILED)) if row.failed else set()
-            done = Rule(Verb.SKIP, f"Applied in run {row.run}.")
-            with_action = compress(range(len(each.requests)), each.requests.actions)
-            each.verdicts = {index: done for index in with_action if index not in failed}
-            each.applied, each.retried = (row, None) if finished else (None, row)
-
-    def _refuse_added(self, each: Guarded, twin: Guarded) -> None:
-        if twin.row.path_hash != each.row.path_hash and not twin.applied:
-            message = f"{twin.row.file_name} has the same rows, and this one has no key."
-            each.verdicts |= {index: [Problem(message, _AGAIN)] for index in each.keyless}
-        for row in dict.fromkeys(self._kindred(each.row)):
-            added = Counter(self._marks(row, Mark.ADDED))
-            # Of identical rows, those that are known to be done account for the additions first.
-            for index in sorted(each.keyless, key=lambda index: index not in each.verdicts):
-                if added[each.keyless[index]] > 0:
-                    added[each.keyless[index]] -= 1
-                    each.verdicts.setdefault(index, _added_by(row, each.row))
-            if +added and row.export_id and row.export_id == each.row.export_id:
-                each.reworded = row.run
-        if each.keyless.keys() <= each.verdicts.keys():
-            each.reworded = None
-
-    def _kindred(self, sheet: SheetRow) -> Iterator[SheetRow]:
-        """The earlier sheets that may have been this one, in another state or by another name."""
-        for path in filter(None, (sheet.path_hash, sheet.report_of)):
-            last = _last(self._standing(self._sharing(sheet, "path_hash", path)), sheet)
-            yield from last
-            since = max((row.run for row in last), default=0)
-            reports = self._standing(self._sharing(sheet, "report_of", path))
-            yield from (row for row in reports if row.run > since)
-        same_rows = self._standing(self._sharing(sheet, "rows_hash"))
-        yield from [row for row in same_rows if row.path_hash != sheet.path_hash][-1:]
-        yield from self._standing(self._sharing(sheet, "export_id"))
-
-
-def _added_by(row: SheetRow, sheet: SheetRow) -> Rule | list[Problem]:
-    if row.export_id and row.export_id == sheet.export_id:
-        return Rule(Verb.SKIP, f"Added in run {row.run}.")  # A workbook is meant to be sent again.
-    return [
-        Problem(f"Run {row.run} added this row from {row.file_name}, and it has no key.", _AGAIN)
+    A writer must have taken its turn at the tables first. `new` are those that it makes.
+    """
+    old_salt = repr(sorted(options.set.items()))
+    guarded = [
+        Guarded(bound, bound.requests, _row(bound, file_hash, options), old_salt)
+        for bound, file_hash in sheets
     ]
+    earlier = Earlier(journal, new) if journal else None
+    if earlier:
+        earlier.journal.require_no_rival(each.row.table for each in guarded)
+        earlier.fetch("export_id", [each.row.export_id for each in guarded])
+    for each in guarded:
+        each.makes_table = each.row.table in new
+        if each.row.export_id:
+            each.copies = Copies(each.bound, _runs_of_export(earlier, each.row) if earlier else ())
+            each.requests = against_baseline(each.bound, each.copies)
+    if earlier and not options.again:
+        _Repeats(earlier, options).judge(guarded)
+    return guarded
 
 
-def _last(rows: list[SheetRow], sheet: SheetRow) -> list[SheetRow]:
-    """The sheets of the last run, and this sheet's own last if that run passed it over."""
-    own = [row for row in rows if row.sheet_name == sheet.sheet_name][-1:]
-    return list(dict.fromkeys(own + [row for row in rows if row.run == rows[-1].run]))
-
-
-def _named_vectors(requests: Requests) -> Iterator[tuple[str, Sequence[object]]]:
-    """By name, and without empty columns, so that only a change of values changes a hash."""
-    names = {requests.table.columns[at].name: vector for at, vector in requests.vectors.items()}
-    return ((n, v) for n, v in sorted(names.items()) if any(each is not BLANK for each in v))
-
-
-def _rows_hash(bound: Bound, options: Options) -> str:
-    requests, exported = bound.requests, bound.sheet.exported
-    edits = exported and [
-        exported.id,
-        exported.origins,
-        sorted(map(_listed, exported.touched.items())),
-    ]
-    asked = [
-        requests.actions,
-        requests.key,
-        sorted(requests.left_out),
-        sorted(bound.sheet.problems),
-    ]
-    digest = hashlib.sha256(dumps([*asked, edits, repr(sorted(options.set.items()))]))
-    for name, vector in _named_vectors(requests):
-        digest.update(dumps([name, vector]))
-    return digest.hexdigest()
-
-
-def _listed(touched: tuple[int, Sequence[int]]) -> list[int]:
-    return [touched[0], *touched[1]]
-
-
-def _keyless(requests: Requests, options: Options) -> dict[int, str]:
-    blank = [requests.vectors.get(at) for at in requests.key]
-    if blank and all(vector and type(BLANK) not in set(map(type, vector)) for vector in blank):
-        return {}
-    names, vectors = zip(*found) if (found := list(_named_vectors(requests))) else ((), ())
-    salt = repr(sorted(options.set.items()))
-    return {
-        index: hashlib.blake2b(
-            dumps([salt, {n: v for n, v in zip(names, cells) if v is not BLANK}]), digest_size=8
-        ).hexdigest()
-        for index, (action, key, cells) in enumerate(
-            zip(requests.actions, requests.keys, zip(*vectors))
-        )
-        if action in (Action.ADD, Action.UPSERT)
-        and (not key or BLANK in key)
-        and index not in requests.problems
-        and index not in requests.left_out
-    }
+def _row(bound: Bound, file_hash: str, options: Options) -> SheetRow:
+    sheet, source, hashes = bound.sheet, bound.sheet.source, bound.hashes
+    return SheetRow(
+        0,
+        0,
+        *bound.requests.table.name,
+        file_name=_storable(source.name),
+        sheet_name=sheet.name,
+        file_path=_storable(source.path),
+        path_hash=source.path_hash,
+        file_hash=file_hash,
+        file_stamp=file_stamp(source, options),
+        rows_hash=rows_hash(hash_values(sheet, bound.requests), hashes.sheet) if hashes else None,
+        export_id=sheet.exported.id if sheet.exported else None,
+        report_of=sheet.report_of,
+    )
 
 
 def _storable(name: str) -> str:
     """A file's name may hold bytes that are no text."""
     return name.encode(errors="replace").decode()
+
+
+def _runs_of_export(earlier: Earlier, sheet: SheetRow) -> list[EarlierRun]:
+    return [
+        EarlierRun(
+            row.run,
+            row.path_hash == sheet.path_hash,
+            [Written(tuple(key), *rest) for key, *rest in earlier.marks(row, Mark.WRITTEN)],
+        )
+        for row in earlier.standing(sheet.table, "export_id", sheet.export_id)
+    ]
+
+
+class _Repeats:
+    def __init__(self, earlier: Earlier, options: Options) -> None:
+        self._earlier = earlier
+        self._options = options
+
+    def judge(self, guarded: list[Guarded]) -> None:
+        earlier = self._earlier
+        earlier.fetch("path_hash", _paths(guarded))
+        for source, alike in groupby(guarded, lambda each: each.bound.sheet.source):
+            self._skip_file(source, list(alike))
+        pending = [each for each in guarded if not each.passed_over]
+        keyless = [each for each in pending if each.keyless_cells]
+        reports = [each for each in pending if each.bound.reported and not each.row.export_id]
+        earlier.fetch("report_of", _paths(keyless + reports))
+        earlier.fetch(CELLS, [each.row.cells_hash for each in keyless])
+        earlier.fetch(VALUES, [h for e in keyless for h in (e.row.values_hash, e.old_values_hash)])
+        for each in reports:
+            self._skip_reported(each)
+        first: dict[tuple[TableName, str], Guarded] = {}
+        for each in keyless:
+            twin = first.setdefault((each.row.table, each.row.values_hash), each)
+            if twin.row.path_hash != each.row.path_hash:
+                problem = Problem(
+                    f"{twin.row.file_name} has the same rows, and this one has no key.", _AGAIN
+                )
+                each.verdicts |= {index: [problem] for index in each.keyless_cells}
+            self._refuse_added(each)
+
+    def _skip_file(self, source: Source, sheets: list[Guarded]) -> None:
+        """One file's sheets for one table go together, as a later one may build on an earlier."""
+        undone: dict[Guarded, int] = {}
+        for table in dict.fromkeys(each.row.table for each in sheets):
+            own = [each for each in sheets if each.row.table == table]
+            of_path = self._earlier.having(table, "path_hash", source.path_hash)
+            last = [row for row in of_path if row.run == of_path[-1].run]
+            if not self._are_the_same(last, own):
+                continue
+            if by := max(undone_by(row, of_path, self._earlier.undone) for row in last):
+                undone.update(dict.fromkeys(own, by))
+            else:
+                self._skip_applied(last, own)
+        if source.swept and all(each.applied or each in undone for each in sheets):
+            for each, by in undone.items():
+                each.skip_all(f"Undone by run {by}, and unchanged since.")
+                each.undone_by = by
+
+    def _are_the_same(self, last: list[SheetRow], sheets: list[Guarded]) -> bool:
+        if len(last) != len(sheets) or not all(map(self._is_the_same, last, sheets)):
+            return False
+        # Another sheet of the same file may happen to have the same rows.
+        names = {each.row.sheet_name for each in sheets}
+        return last[0].file_hash != sheets[0].row.file_hash or last[0].sheet_name in names
+
+    def _is_the_same(self, row: SheetRow, each: Guarded) -> bool:
+        if row.cells_hash:
+            return are_alike(row, each.row)
+        return row.values_hash == each.old_values_hash or self._has_the_same_bytes(row, each)
+
+    def _has_the_same_bytes(self, row: SheetRow, each: Guarded) -> bool:
+        """Version 0.1.0 kept no hash of the cells, but that of the file stands in for one."""
+        same = (row.file_hash, row.sheet_name) == (each.row.file_hash, each.row.sheet_name)
+        if row.cells_hash or not same or not (action := self._options.action):
+            return same and not row.cells_hash
+        parts = reading.changes(self._earlier.journal, row.run, row.sheet)
+        deleted = any(entry[0] == Verb.DELETE for part in parts for entry in part.entries)
+        return deleted == (action is Action.DELETE)
+
+    def _skip_applied(self, last: list[SheetRow], sheets: list[Guarded]) -> None:
+        finished = not any(row.failed for row in last)
+        for each, row in zip(sheets, last):
+            failed = set(self._earlier.marks(row, Mark.FAILED)) if row.failed else set()
+            each.skip_all(f"Already applied in run {row.run}.", but=failed)
+            each.applied, each.retried = (row, None) if finished else (None, row)
+
+    def _skip_reported(self, each: Guarded) -> None:
+        """A row of a report that says applied, and is as it was, does not undo a later edit."""
+        requests, table = each.requests, each.requests.table
+        key = [column.name for column in table.at(requests.key)]
+        left: dict[Record, dict[str, object]] = {}
+        for row in sorted(self._of_the_same_path(each.row)):
+            for part in reading.changes(self._earlier.journal, row.run, row.sheet):
+                for _, _, old, new, *_ in part.entries if part.table == table.name else ():
+                    found = dict(zip(part.columns, new or old))
+                    left[tuple(map(found.get, key))] = found if new else {}
+        for index in each.bound.reported:
+            if (stored := left.get(requests.keys[index])) is None:
+                continue
+            cells = zip(table.position, requests.records[index])
+            as_left = stored and all(v is BLANK or v == stored.get(name) for name, v in cells)
+            if not stored if requests.actions[index] is Action.DELETE else as_left:
+                rule = Rule(Verb.SKIP, "Applied already. Clear its #Status to run it again.")
+                each.verdicts.setdefault(index, rule)
+
+    def _refuse_added(self, each: Guarded) -> None:
+        """Holds the rows without a key against every earlier sheet that may have been this one."""
+        settled = set(each.verdicts)
+        # Of identical rows, those that are known to be done account for the additions first.
+        unmatched = sorted(each.keyless_cells, key=lambda index: index not in settled)
+        corrected = None
+        for row in sorted(set(self._kindred(each))):
+            matched, others = self._added_by(row, each, unmatched)
+            for index in matched:
+                each.verdicts.setdefault(index, _verdict(row, each.row))
+            unmatched = [index for index in unmatched if index not in matched]
+            is_this_copy = matched or (each.copies and row.run in each.copies.own_runs)
+            if others and is_this_copy and row.export_id and row.export_id == each.row.export_id:
+                corrected = row.run
+        for index in unmatched if corrected else ():
+            problem = Problem(
+                f"This workbook no longer has every row that run {corrected} added from it, so this"
+                " may be one of those, corrected. It has no key, and would be a second row.",
+                "To correct a row, export again. To add this one, put the others back.",
+            )
+            each.verdicts.setdefault(index, [problem])
+
+    def _added_by(self, row: SheetRow, each: Guarded, indexes: list[int]) -> tuple[set[int], bool]:
+        """Which of these rows an earlier sheet added, and whether it added others too."""
+        earlier = self._earlier
+        if not row.failed and self._has_the_same_bytes(row, each):
+            return set(indexes), False
+        by_values = earlier.marks(row, Mark.ADDED)
+        if row.cells_hash:
+            kinds = [(by_values, each.keyless_values)]
+            kinds.append((earlier.marks(row, Mark.CELLS) if by_values else [], each.keyless_cells))
+        else:
+            kinds = [(by_values, each.old_keyless_values)]
+        matched: set[int] = set()
+        for marks, hashes in kinds:
+            added = Counter(marks)
+            for index in indexes if not added.keys().isdisjoint(hashes.values()) else ():
+                if added[hashes[index]] > 0:
+                    added[hashes[index]] -= 1
+                    matched.add(index)
+        return matched, len(matched) < len(by_values)
+
+    def _of_the_same_path(self, sheet: SheetRow) -> Iterator[SheetRow]:
+        """The sheets that stand from this file, from its reports, or from the file it reports."""
+        for path in filter(None, (sheet.path_hash, sheet.report_of)):
+            yield from self._earlier.standing(sheet.table, "path_hash", path)
+            yield from self._earlier.standing(sheet.table, "report_of", path)
+
+    def _kindred(self, each: Guarded) -> Iterator[SheetRow]:
+        """The earlier sheets that may have been this one, in another state or by another name."""
+        sheet, standing = each.row, self._earlier.standing
+        yield from self._of_the_same_path(sheet)
+        yield from standing(sheet.table, "export_id", sheet.export_id)
+        yield from standing(sheet.table, CELLS, sheet.cells_hash)
+        for values in {sheet.values_hash, each.old_values_hash}:
+            yield from standing(sheet.table, VALUES, values)
+
+
+def _paths(sheets: Sequence[Guarded]) -> list[str | None]:
+    return [path for each in sheets for path in (each.row.path_hash, each.row.report_of)]
+
+
+def _verdict(row: SheetRow, sheet: SheetRow) -> Rule | list[Problem]:
+    """For a row without a key, which an earlier sheet added."""
+    if row.export_id and row.export_id == sheet.export_id:
+        return Rule(Verb.SKIP, f"Added in run {row.run}.")  # A workbook is meant to be sent again.
+    return [
+        Problem(f"Run {row.run} added this row from {row.file_name}, and it has no key.", _AGAIN)
+    ]

@@ -15,6 +15,7 @@ class Step(NamedTuple):
     """Takes a row from how it is now to how it was then. Either may be empty."""
 
     table: Table
+    key: tuple[int, ...]
     row: int | None
     now: Record
     then: Record

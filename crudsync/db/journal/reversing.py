@@ -1,6 +1,6 @@
 """The opposite of a run, as requests for the planner."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -9,55 +9,85 @@ from crudsync.blocks import transposed
 from crudsync.db.catalog import Catalog
 from crudsync.db.journal.records import Entries
 from crudsync.db.journal.restoring import Step, in_workable_order
-from crudsync.db.requests import Requests
+from crudsync.db.requests import Orphan, Requests
 from crudsync.db.schema import Record, Table, picker
 from crudsync.errors import InputError
 from crudsync.model.results import Action
 from crudsync.model.values import BLANK, UNKNOWN
 
+_NO_VALUE = frozenset({None, BLANK, UNKNOWN})
 
-def opposite(run: int, recorded: Iterable[Entries], catalog: Catalog) -> list[Requests]:
+
+def opposite(
+    run: int, recorded: Iterable[Entries], orphans: Set[Orphan], catalog: Catalog
+) -> list[Requests]:
     """Last change first. Rows that followed a parent's key will follow it back by themselves."""
     steps: list[Step] = []
-    keys: dict[Table, Sequence[str]] = {}
+    followers: set[tuple[Table, Record]] = set()
+    effects: list[tuple[Step, str]] = []
     for part in recorded:
         table = _table(run, part, catalog)
-        if table not in keys or any(e[4:] not in (["cascade"], ["follows"]) for e in part.entries):
-            keys[table] = part.key  # The run's own key, before the one that a cascade went by.
         widen, places = _widener(table, part.columns), table.positions(part.columns)
+        choose_key = _key_chooser(table, part.key)
         for _, row, old, new, *remarks in part.entries:
-            if remarks != ["follows"]:
-                stamped = [places[at] for at in remarks[1]] if remarks[1:] else ()
-                steps.append(
-                    Step(table, row, widen(new), widen(old), remarks == ["cascade"], stamped)
+            now, then = widen(new), widen(old)
+            why = remarks[0] if remarks else None
+            stamped = [places[at] for at in remarks[1]] if remarks[1:] else ()
+            step = Step(table, choose_key(now, then), row, now, then, why == "cascade", stamped)
+            if why in ("cascade", "follows"):
+                effects.append((step, why))  # They come before their cause.
+                continue
+            if effects:
+                step = _with_its_own_cascade(step, effects)
+                steps += (effect for effect, why in effects if why == "cascade")
+                followers.update(
+                    (each.table, each.table.identify(each.now))
+                    for each, why in effects
+                    if why == "follows"
                 )
-    for table in keys:
-        if catalog.hides_columns(table) and any(s.table is table and not s.now for s in steps):
+                effects.clear()
+            steps.append(step)
+    for table in dict.fromkeys(step.table for step in steps if not step.now):
+        if catalog.hides_columns(table):
             raise InputError(
                 f"Run {run} cannot be undone: it deleted rows through {table.label}, which does"
                 " not show all their columns."
             )
-    steps = in_workable_order(steps[::-1], catalog)
-    positions = {table: _key(table, names, steps) for table, names in keys.items()}
-    return [
-        _requests(run, table, positions[table], list(alike))
-        for table, alike in groupby(steps, attrgetter("table"))
-    ]
+    in_order = groupby(in_workable_order(steps[::-1], catalog), attrgetter("table", "key"))
+    everything = [_requests(run, table, key, list(alike)) for (table, key), alike in in_order]
+    for requests in everything:
+        requests.followers = followers
+        requests.orphans = {each for each in orphans if each.table == requests.table.name}
+    return everything
 
 
-def _key(table: Table, names: Sequence[str], steps: list[Step]) -> tuple[int, ...]:
-    """The primary key where that will do, as any other may have passed to another row since."""
+def _with_its_own_cascade(cause: Step, effects: list[tuple[Step, str]]) -> Step:
+    """An update can cascade to the very row that it changes. That is taken out of `effects`."""
+    for at in reversed(range(len(effects)) if cause.now else ()):
+        effect = effects[at][0]
+        if effect.table is cause.table and effect.then == cause.now:
+            cause = cause._replace(now=effect.now)
+            del effects[at]
+    return cause
+
+
+def _key_chooser(table: Table, used: Sequence[str]) -> Callable[[Record, Record], tuple[int, ...]]:
+    """Picks the key to find a row by: one that is known, and that the change left as it was.
+
+    The primary key comes before the one that the run used, which may have passed to another row.
+    """
+    names = (table.primary_key, tuple(used), *(unique.columns for unique in table.uniques))
+    keys = {table.positions(each): picker(table.positions(each)) for each in names if each}
     primary = table.positions(table.primary_key)
-    if primary and tuple(names) != table.primary_key:
-        pick = picker(primary)
-        values = (
-            {pick(row) for row in (step.now, step.then) if row}
-            for step in steps
-            if step.table is table
-        )
-        if all(len(each) == 1 and not {UNKNOWN, BLANK, None} & set(*each) for each in values):
-            return primary
-    return table.positions(names)
+
+    def choose(now: Record, then: Record) -> tuple[int, ...]:
+        for key, pick in keys.items():
+            value = pick(now or then)
+            if _NO_VALUE.isdisjoint(value) and (not then or value == pick(then)):
+                return key
+        return primary
+
+    return choose
 
 
 def _table(run: int, part: Entries, catalog: Catalog) -> Table:
@@ -84,12 +114,11 @@ def _widener(table: Table, columns: Sequence[str]) -> Callable[[Sequence[Any]], 
 
 
 def _requests(run: int, table: Table, key: tuple[int, ...], steps: list[Step]) -> Requests:
-    actions, rows, cells, expected = transposed(_actions(steps, key))
+    actions, rows, cells, expected, stamped = transposed(_actions(steps, key))
     vectors = dict(enumerate(transposed(cells)))
     requests = Requests(table, key, actions, dict(vectors), rows, reversing=True)
     requests.expected = {index: values for index, values in enumerate(expected) if values}
-    if key:
-        requests.stamped = {index: step.stamped for index, step in enumerate(steps) if step.stamped}
+    requests.stamped = {index: positions for index, positions in enumerate(stamped) if positions}
     requests.expected_since = f"run {run}"
     gaps = {at for at, vector in vectors.items() if type(BLANK) in set(map(type, vector))}
     if not key and Action.DELETE in actions:
@@ -108,18 +137,19 @@ def _requests(run: int, table: Table, key: tuple[int, ...], steps: list[Step]) -
 
 def _actions(
     steps: list[Step], key: Sequence[int]
-) -> Iterator[tuple[Action, int | None, Record, Record]]:
-    """For each step: its action, its cells, and what the row must hold beforehand."""
+) -> Iterator[tuple[Action, int | None, Record, Record, Sequence[int]]]:
+    """For each step: its action, its cells, what the row must hold beforehand, and its stamps."""
     add, edit, delete = Action.ADD, Action.EDIT, Action.DELETE
-    for _, row, now, then, _, _ in steps:
-        if now and then and key:
+    pick = picker(key)
+    for _, _, row, now, then, _, stamped in steps:
+        if now and then and key and pick(now) == pick(then):
             cells = [BLANK if one == other else other for one, other in zip(now, then)]
             expected = tuple([BLANK if cell is BLANK else one for one, cell in zip(now, cells)])
             for at in key:
                 cells[at] = now[at]
-            yield edit, row, tuple(cells), expected
+            yield edit, row, tuple(cells), expected, stamped
             continue
         if now:
-            yield delete, row, now, now
+            yield delete, row, now, now, ()
         if then:
-            yield add, row, then, ()
+            yield add, row, then, (), ()

@@ -4,23 +4,25 @@ import socket
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from crudsync.blocks import blocks
 from crudsync.db.backends.session import P
 from crudsync.db.bind.stamps import current_user
-from crudsync.db.encoding import dumps
+from crudsync.db.encoding import INFINITIES, dumps, name_infinities
 from crudsync.db.journal import Journal
 from crudsync.db.journal.records import ChangesRow, Mark, MarksRow, SheetRow
 from crudsync.db.plan.records import Change, Plan
 from crudsync.db.requests import Requests
-from crudsync.db.schema import Table
+from crudsync.db.schema import Table, picker
 from crudsync.model.results import Counts
+from crudsync.model.values import Kind
 
 _MOST_ENTRIES = 2000
 _MOST_BYTES = 500_000
 _MOST_PARAMETERS = 1000
+_FINITE = (Kind.FLOAT, Kind.DECIMAL, Kind.TEXT)
 
 
 class Recorded(NamedTuple):
@@ -43,7 +45,19 @@ def encode(plan: Plan) -> Iterator[Encoded]:
     for requests, alike in groupby(changes, attrgetter("requests")):
         for some in blocks(alike, _MOST_ENTRIES):
             for table, entries in _entries(requests, some, plan):
+                if table.holds_anything:
+                    entries = _with_infinities_named(table, entries)
                 yield from (Encoded(requests, table, text) for text in _in_parts(entries))
+
+
+def _with_infinities_named(table: Table, entries: list[Any]) -> list[Any]:
+    """JSON would have null for an infinite float. A column of floats has it as text already."""
+    others = [at for at, column in enumerate(table.columns) if column.type.kind not in _FINITE]
+    pick = picker(others)
+    old_rows = filter(None, map(itemgetter(2), entries))
+    if INFINITIES.isdisjoint(chain.from_iterable(map(pick, old_rows))):
+        return entries
+    return [(*each[:2], *map(name_infinities, each[2:4]), *each[4:]) for each in entries]
 
 
 def record(
@@ -55,7 +69,9 @@ def record(
     counts: Counts,
     note: str | None,
     undoes: int | None,
+    marks: Mapping[Mark, Sequence[Any]],
 ) -> int:
+    """Returns the run's number. `marks` are about the whole run, and go with its first sheet."""
     backend = journal.backend
     if counts.applied > _MOST_ENTRIES:
         backend.expect_long_texts()
@@ -79,7 +95,7 @@ def record(
     rows = (each.row._replace(run=run, sheet=numbers[r]) for r, each in sheets.items())
     _insert(journal, "sheets", SheetRow._fields, rows)
     _insert(journal, "changes", ChangesRow._fields, _changes(run, changes, numbers))
-    _insert(journal, "marks", MarksRow._fields, _marks(run, sheets.values()))
+    _insert(journal, "marks", MarksRow._fields, _marks(run, sheets.values(), marks))
     return run
 
 
@@ -120,17 +136,23 @@ def _entries(
         return
     entries: list[tuple[Table, Any]] = []
     for cause, entry in zip(changes, own):
-        for table, effect, follows in cause.effects:
-            why = "follows" if follows else "cascade"
-            entries.append((table, (effect.verb, rows[cause.index], effect.old, effect.new, why)))
+        for table, effect, follows, _ in cause.effects:
+            made: list[Any] = [effect.verb, rows[cause.index], effect.old, effect.new]
+            made.append("follows" if follows else "cascade")
+            if effect in plan.stamped:
+                made.append(plan.stamped[effect])
+            entries.append((table, made))
         entries.append((requests.table, entry))
     for table, group in groupby(entries, lambda each: each[0]):
         yield table, [entry for _, entry in group]
 
 
-def _marks(run: int, sheets: Iterable[Recorded]) -> Iterator[MarksRow]:
+def _marks(
+    run: int, sheets: Iterable[Recorded], of_run: Mapping[Mark, Sequence[Any]]
+) -> Iterator[MarksRow]:
     for number, sheet in enumerate(sheets, 1):
-        texts = ((kind, text) for kind, marks in sheet.marks.items() for text in _in_parts(marks))
+        lists = {**sheet.marks, **of_run} if number == 1 else sheet.marks
+        texts = ((kind, text) for kind, marks in lists.items() for text in _in_parts(marks))
         for part, (kind, text) in enumerate(texts, 1):
             yield MarksRow(run, number, part, kind.value, text)
 

@@ -7,6 +7,7 @@ Whatever a play needed to know and did not is then fetched in bulk, and the rows
 from collections.abc import Sequence
 
 from crudsync.db.catalog import Catalog
+from crudsync.db.plan.aliases import require_one_name_for_each_row
 from crudsync.db.plan.constraints import Constraints
 from crudsync.db.plan.facts import Facts
 from crudsync.db.plan.foresight import ask_ahead
@@ -26,7 +27,9 @@ class Planner:
         """Stages run in order. Within one, the sheets of a workbook, foreign keys decide."""
         self.stages = stages
         self.options = options
-        self.facts = Facts(catalog, [requests for stage in stages for requests in stage])
+        everything = [requests for stage in stages for requests in stage]
+        require_one_name_for_each_row(catalog, everything)
+        self.facts = Facts(catalog, everything, cascade=options.cascade)
         ask_ahead(self.facts, Constraints(self.facts, cascade=options.cascade))
 
     def plan(self, verdicts: Verdicts) -> Plan:
@@ -42,6 +45,6 @@ class Planner:
                 continue
             if not late:
                 gathered = batches(play.sequence, by_key=self.facts.catalog.backend.is_server)
-                return Plan(list(play.parts.values()), list(gathered))
+                return Plan(list(play.parts.values()), list(gathered), play.unseen)
             for requests, index, problems in late:
                 verdicts.setdefault(requests, {})[index] = problems

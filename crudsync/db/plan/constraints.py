@@ -1,17 +1,18 @@
 """Unique columns, foreign keys and cascades, as they bear on each change in turn."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
-from crudsync.db.plan.facts import Facts, is_pending
+from crudsync.db.plan.facts import Facts, Rows, is_pending
 from crudsync.db.plan.records import Change, Effect
 from crudsync.db.plan.state import Members, TableState, Tally
-from crudsync.db.requests import spelled_out
-from crudsync.db.schema import CASCADING, Record, Reference, Table, Trigger, Unique
+from crudsync.db.plan.unseen import BlindSpot
+from crudsync.db.requests import Orphan, spelled_out
+from crudsync.db.schema import CASCADING, Record, Reference, Table, Trigger, Unique, picker
 from crudsync.rules import Verb
 from crudsync.wording import counted
 
@@ -50,27 +51,42 @@ class Constraints:
         self.inward: dict[Table, list[Link]] = defaultdict(list)
         self.fired: set[Trigger] = set()
         self.deferred: list[tuple[Change, Hashable, Callable[[], Obstacle | None]]] = []
+        self.unseen: dict[BlindSpot, None] = {}
+        """The blind spots that changes have gone ahead into."""
         self._followed: set[Table] = set()
-        for table in facts.keyed:
+        for table in facts.tables:
             self._follow(table)
+
+    @cached_property
+    def counted(self) -> bool:
+        """Whether the database's count of changed rows will show up any unseen cascade."""
+        catalog = self._facts.catalog
+        return catalog.backend.can_count([t for e in self._followed for t in catalog.layers(e)])
 
     def state(self, table: Table) -> TableState:
         if table not in self._states:
-            self._states[table] = TableState(table, self._facts.keyed.get(table))
+            self._states[table] = TableState(table, self._fixed_key(table))
         return self._states[table]
 
+    def _fixed_key(self, table: Table) -> Rows | None:
+        return None if table in self._facts.unfixed else self._facts.tables.get(table)
+
     def bear_on(self, table: Table) -> bool:
-        return bool(self.state(table).watchers or table.triggers)
+        if self.state(table).watchers or table.triggers:
+            return True
+        if all(each.only_adds for each in self._facts.everything if each.table is table):
+            return False
+        return any(self._facts.blind_spots.of(table, verb) for verb in (Verb.DELETE, Verb.UPDATE))
 
     def _follow(self, table: Table) -> None:
         """Starts counting for every constraint of a table that the run may change."""
         if table in self._followed:
             return
         self._followed.add(table)
-        for each in (table, *self._facts.catalog.beneath(table)):
+        for each in self._facts.catalog.layers(table):
             self._facts.catalog.backend.require_writable(each)
-        keyed = self._facts.keyed.get(table)
-        for unique in table.uniques if keyed else ():
+        keyed = self._fixed_key(table)
+        for unique in table.uniques if table in self._facts.tables else ():
             positions = table.positions(unique.columns)
             # The rule table sees to the key. A computed value is not known until it is stored.
             if keyed and keyed.positions and set(keyed.positions) <= set(positions):
@@ -88,11 +104,13 @@ class Constraints:
                 self._follow(link.child.table)
 
     def _left_to_the_database(self, table: Table, reference: Reference) -> bool:
-        """A key whose other end the login cannot read in full, and which changes nothing there."""
+        """A key whose other end the login cannot read, or reads in part and does not change."""
         catalog, inward = self._facts.catalog, reference.parent == table.name
         other = reference.child if inward else reference.parent
         cascades = inward and {reference.on_delete, reference.on_update} & CASCADING
-        return not (cascades or catalog[other] in self._facts.keyed or catalog.sees_all(other))
+        if catalog[other] in self._facts.tables:
+            return False
+        return not (catalog.may_read(other) if cascades else catalog.sees_all(other))
 
     def _link(self, reference: Reference) -> Link:
         facts = self._facts
@@ -149,7 +167,7 @@ class Constraints:
 
     def _accept(self, state: TableState, change: Change, effects: list[Effect]) -> None:
         if effects:
-            change.effects = effects[::-1]
+            change.effects = _one_for_each_row(effects)[::-1]
         if state.table.triggers:
             self.fired.update(each for each in state.table.triggers if each.verb is change.verb)
 
@@ -162,17 +180,8 @@ class Constraints:
         reached = [(state, cause)]
         for state, change in reached:
             for link in self.inward.get(state.table, ()):
-                reference = link.reference
-                action = reference.on_update if change.new else reference.on_delete
+                action = link.reference.action(change.verb)
                 gone = link.parents.moves(change)[0] if action in CASCADING else None
-                if gone and not self._facts.catalog.sees_all(reference.child):
-                    return Obstacle(
-                        f"It may also change rows of {link.child.table.label}"
-                        " that this login cannot see.",
-                        "Use a login that can read all of that table.",
-                        cause.requests.key,
-                        link.child.table,
-                    )
                 if not gone or not (count := link.children.count(gone)):
                     continue
                 follows = bool(change.new) and action == "CASCADE"
@@ -186,7 +195,10 @@ class Constraints:
                         cause.requests.key,
                         link.child.table,
                     )
-                for token, row in (link.members.rows(gone) or {}).items():
+                children = link.members.rows(gone) or {}
+                if follows and (obstacle := self._strangers(link, children.values(), cause)):
+                    return obstacle
+                for token, row in children.items():
                     new = _after_cascade(link, action, row, change.new)
                     verb = Verb.UPDATE if new else Verb.DELETE
                     before = link.child.last.get(token)
@@ -196,12 +208,42 @@ class Constraints:
                     leads = bool(link.parents.token(change.new))
                     effects.append(Effect(link.child.table, effect, follows and leads))
                     reached.append((link.child, effect))
+            if obstacle := self._in_a_blind_spot(state.table, change, cause):
+                return obstacle
         return None
+
+    def _in_a_blind_spot(self, table: Table, change: Change, cause: Change) -> Obstacle | None:
+        spots = self._facts.blind_spots.of_change(table, change.old, change.new)
+        if spots and not (self.counted or self._cascade):
+            return Obstacle(
+                f"It could also change {spots[0].rows}, which this login cannot see.",
+                f"{spots[0].remedy} --cascade goes ahead without seeing them.",
+                cause.requests.key,
+                table,
+            )
+        if spots:
+            self.unseen.update(dict.fromkeys(spots))
+        return None
+
+    def _strangers(self, link: Link, rows: Iterable[Record], cause: Change) -> Obstacle | None:
+        """An undo takes a key back. Only the rows that followed it in the run may follow it now."""
+        requests, child = cause.requests, link.child.table
+        if not requests.reversing:
+            return None
+        # Where the key is unique, any other row must be newer, and --cascade allows for those.
+        parent = link.parent.table
+        if self._cascade and parent.is_unique(parent.at(link.parents.positions)):
+            return None
+        count = sum((child, child.identify(row)) not in requests.followers for row in rows)
+        if not count:
+            return None
+        message = f"It would also alter {counted(count, 'row')} of {child.label}"
+        return Obstacle(f"{message} that the run did not change.", None, requests.key, child)
 
     def _first(self, state: TableState, cause: Change, effects: list[Effect]) -> Obstacle | None:
         """Every check runs, so that one more fetch answers them all."""
         obstacles = list(self._obstacles(state.table, cause, cause))
-        for table, change, _ in effects:
+        for table, change, *_ in effects:
             found = chain(_emptied(table, change), self._obstacles(table, change, cause))
             obstacles += (each._replace(positions=cause.requests.key) for each in found)
         return min(obstacles, key=lambda each: each.doubtful) if obstacles else None
@@ -215,7 +257,7 @@ class Constraints:
             if (taken := link.children.moves(change)[1]) and not is_pending(taken):
                 checks.append((self._orphan, link, taken, link.reference.deferred))
         for link in self.inward.get(table, ()) if change.old else ():
-            action = link.reference.on_update if change.new else link.reference.on_delete
+            action = link.reference.action(change.verb)
             if action not in CASCADING and (gone := link.parents.moves(change)[0]):
                 deferred = link.reference.deferred and action != "RESTRICT"
                 checks.append((self._in_use, link, gone, deferred))
@@ -242,7 +284,13 @@ class Constraints:
     def _orphan(self, table: Table, change: Change, link: Link, token: Record) -> Obstacle | None:
         if link.parents.count(token) != 0 or link.children.token(_now(link.child, change)) != token:
             return None
+        if link.reference not in table.references:
+            return None  # It is the key's copy for one partition, and the parent may be in another.
         parent, positions = link.parent.table, link.children.positions
+        if self._facts.catalog.backend.restores_orphans:
+            value = picker(positions)(change.new)
+            if Orphan(table.name, link.reference.columns, value) in change.requests.orphans:
+                return None
         return Obstacle(
             f"{spelled_out(table, positions, change.new)} refers to no row of {parent.label}.",
             None,
@@ -272,10 +320,24 @@ class Constraints:
     def _doubt(
         self, table: Table, change: Change, positions: tuple[int, ...], other: Table
     ) -> bool:
+        if self._facts.has_another_name(other):
+            return True
         own = [trigger for trigger in table.triggers if trigger.verb is change.verb]
         names = [column.name for column in table.at(positions)]
         rewrites = bool(names) and any(trigger.may_set(names) for trigger in own)
         return rewrites or any(trigger.may_write(other.name) for trigger in (*own, *self.fired))
+
+
+def _one_for_each_row(effects: list[Effect]) -> list[Effect]:
+    """Several keys may reach a row, in an order of the database's own. Only the result counts."""
+    merged: dict[tuple[Table, Hashable], Effect] = {}
+    for effect in effects:
+        if first := merged.pop((effect.table, effect.change.token), None):
+            effect.change.old, effect.change.before = first.change.old, first.change.before
+            follows = effect.follows and first.follows
+            effect = effect._replace(follows=follows, extra_updates=first.extra_updates + 1)
+        merged[effect.table, effect.change.token] = effect
+    return list(merged.values())
 
 
 def _emptied(table: Table, effect: Change) -> Iterator[Obstacle]:
@@ -294,9 +356,11 @@ def _after_cascade(link: Link, action: str, row: Record, parent: Record) -> Reco
     if action == "CASCADE" and not parent:
         return ()
     new = list(row)
+    # A delete may name the columns that it resets. An update resets them all.
+    reset = (not parent and link.reference.reset_on_delete) or link.reference.columns
     for ours, theirs in zip(link.children.positions, link.parents.positions):
         if action == "CASCADE":
             new[ours] = parent[theirs]
-        else:
+        elif link.child.table.columns[ours].name in reset:
             new[ours] = None if action == "SET NULL" else link.child.table.defaults[ours]
     return tuple(new)

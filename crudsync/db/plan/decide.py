@@ -11,7 +11,7 @@ from crudsync.db.schema import Column, Record, picker
 from crudsync.model.results import Action, Problem
 from crudsync.model.values import BLANK, UNKNOWN, Kind
 from crudsync.rules import RULES, Rule, Verb
-from crudsync.values import normal_form
+from crudsync.values import mean_the_same, normal_form
 from crudsync.wording import counted
 
 INSERT, UPDATE, DELETE, SKIP, FAIL = Verb
@@ -38,6 +38,7 @@ class Decider:
         self._read_only = [at for at, c in given.items() if c.computed or not c.storage.writable]
         self._required = [at for at, column in enumerate(table.columns) if not column.nullable]
         self._pick_required = picker(self._required)
+        self.expected = dict(requests.expected) if requests.expected_names else requests.expected
         self._unusual = bool(requests.expected or state.several)
         self._first_seen: dict[Hashable, int] = {}
 
@@ -93,6 +94,10 @@ class Decider:
         self.part.problems.setdefault(index, []).append(problem)
         self.part.warnings.pop(index, None)
 
+    def fail_as_ambiguous(self, index: int, matches: int) -> None:
+        message = f"This key matches {counted(matches, 'row')}."
+        self.fail(index, message, "Add a --key that tells them apart.", *self.requests.key)
+
     def _point_out(self, index: int, message: str) -> bool:
         """False if that fails the row."""
         if self.strict:
@@ -114,16 +119,17 @@ class Decider:
         requests = self.requests
         matches = self.state.several.get(token) if token not in self.state.last else None
         if matches:
-            message = f"This key matches {counted(len(matches), 'row')}."
-            self.fail(index, message, "Add a --key that tells them apart.", *requests.key)
+            self.fail_as_ambiguous(index, len(matches))
             return False
-        expected = requests.expected.get(index, ())
+        expected = self.expected.get(index, ())
         if expected and not old and requests.actions[index] is Action.EDIT:
             message = f"The row has been deleted since {requests.expected_since}."
             self.fail(index, message, "Mark it ADD to put it back.", *requests.key)
         for at, (was, now, wanted) in enumerate(zip(expected, old, new)):
             same: Callable[[Any, Any], bool] = self._same.get(at, eq)
             if was is BLANK or was is UNKNOWN or now is UNKNOWN or same(was, now):
+                continue
+            if mean_the_same(self.table.columns[at].type, was, now):
                 continue
             # A cell that already holds what is wanted is no conflict.
             if now != wanted or requests.records[index][at] is BLANK:

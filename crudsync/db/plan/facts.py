@@ -7,11 +7,12 @@ from itertools import compress, filterfalse, repeat
 
 from crudsync.db.backends.base import Backend
 from crudsync.db.catalog import Catalog
+from crudsync.db.plan.aliases import share_rows
 from crudsync.db.plan.ranges import by_key_range
 from crudsync.db.plan.records import Later
+from crudsync.db.plan.unseen import BlindSpots
 from crudsync.db.requests import Requests
 from crudsync.db.schema import Column, Record, Table
-from crudsync.model.results import Action
 from crudsync.model.values import BLANK, UNKNOWN
 
 
@@ -136,15 +137,20 @@ class Rows:
 
 
 class Facts:
-    def __init__(self, catalog: Catalog, everything: Sequence[Requests]) -> None:
+    def __init__(self, catalog: Catalog, everything: Sequence[Requests], *, cascade: bool) -> None:
         self.catalog = catalog
         self.everything = everything
+        self.blind_spots = BlindSpots(catalog)
         self._domains: dict[Hashable, Domain] = {}
         self._counts: dict[Hashable, Counts] = {}
         self._rows: dict[Hashable, Rows] = {}
-        self.keyed = {requests.table: self._keyed(requests) for requests in everything}
-        """For each table of the run, its rows by key."""
-        self.recurring = {each.table for each in everything if each.names or each.by_value}
+        self.keyed = {requests: self._keyed(requests) for requests in everything}
+        """For each sheet, its table's rows by its key."""
+        self.tables = {requests.table: rows for requests, rows in self.keyed.items()}
+        """The same for each table. It serves only where the table has a fixed key."""
+        self.unfixed = _without_a_fixed_key(everything, cascade=cascade)
+        """The tables in which a key does not stand for one row throughout the run."""
+        self.recurring = self.unfixed | {each.table for each in everything if each.names}
         """The tables in which two rows of the run may have one key."""
         self.tokens = self._tokens()
         """For each row, what stands for its key. One that has none gets a token of its own."""
@@ -161,6 +167,10 @@ class Facts:
         rows.lock |= lock
         return rows
 
+    def has_another_name(self, table: Table) -> bool:
+        """Whether the run writes to the table's rows through a view or a partition."""
+        return any(share_rows(self.catalog, table, other) for other in self.tables)
+
     def refresh(self) -> bool:
         """Fetches what was asked for. False if there was nothing new to learn."""
         facts: list[Domain | Counts | Rows] = [
@@ -173,8 +183,7 @@ class Facts:
     def _keyed(self, requests: Requests) -> Rows:
         table, key = requests.table, requests.key
         # Locking takes the right to update, which a login that only adds may lack.
-        adds_only = set(requests.actions) <= {Action.ADD, None}
-        return self.rows(table, key, self.domain(table, key), lock=not adds_only)
+        return self.rows(table, key, self.domain(table, key), lock=not requests.only_adds)
 
     def _tokens(self) -> dict[Requests, list[Hashable]]:
         usable = {requests: _has_key(requests) for requests in self.everything}
@@ -182,19 +191,39 @@ class Facts:
         for requests, flags in usable.items():
             keys = list(compress(requests.keys, flags))
             counts[requests.table] += len(keys)
-            self.keyed[requests.table].domain.learn(keys)
-            self.keyed[requests.table].wanted.update(zip(keys, repeat(None)))
+            self.keyed[requests].domain.learn(keys)
+            self.keyed[requests].wanted.update(zip(keys, repeat(None)))
         self.refresh()
-        self.recurring.update(t for t, count in counts.items() if count > len(self.keyed[t].asked))
+        self.recurring.update(t for t, n in counts.items() if n > len(self.tables[t].asked))
         tokens: dict[Requests, list[Hashable]] = {}
         for requests, flags in usable.items():
-            domain = self.keyed[requests.table].domain
+            domain = self.keyed[requests].domain
             if domain.exact and all(flags):
                 tokens[requests] = list(requests.keys)
             else:
                 pairs = zip(requests.keys, flags)
                 tokens[requests] = [domain.token(key) if has else object() for key, has in pairs]
         return tokens
+
+
+def _without_a_fixed_key(everything: Sequence[Requests], *, cascade: bool) -> set[Table]:
+    """The tables that go by several keys, by none, or by one that a cascade may change."""
+    keys: dict[Table, tuple[int, ...]] = {}
+    tables = {requests.table for requests in everything}
+    unfixed = set()
+    for requests in everything:
+        table = requests.table
+        if requests.by_value or keys.setdefault(table, requests.key) != requests.key:
+            unfixed.add(table)
+        if not (cascade or requests.reversing):
+            continue
+        key = {column.name for column in table.at(requests.key)}
+        for reference in table.references:
+            in_reach = len(tables) > 1 or reference.parent == table.name
+            in_key = reference.child == table.name and not key.isdisjoint(reference.columns)
+            if in_reach and in_key and reference.alters_children:
+                unfixed.add(table)
+    return unfixed
 
 
 def _to_look_up(backend: Backend, tokens: Iterable[Record]) -> list[Record]:

@@ -48,5 +48,5 @@ def _taken(facts: Facts, requests: Requests, positions: tuple[int, ...]) -> Iter
 def _rows(
     facts: Facts, requests: Requests
 ) -> Iterator[tuple[Action | None, Record | None, Record]]:
-    stored = map(facts.keyed[requests.table].first.get, facts.tokens[requests])
+    stored = map(facts.keyed[requests].first.get, facts.tokens[requests])
     return zip(requests.actions, stored, requests.records)

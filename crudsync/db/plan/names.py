@@ -1,5 +1,7 @@
 """Foreign keys that are given by name, as in category_id.name."""
 
+from collections.abc import Iterable
+
 from crudsync.db.catalog import nearest
 from crudsync.db.plan.constraints import Constraints, Obstacle
 from crudsync.db.plan.facts import Facts
@@ -30,11 +32,14 @@ class Names:
                     self._members[naming] = Members(rows, state)
                     state.watchers.append(self._members[naming])
 
-    def resolve(self, requests: Requests, index: int) -> Record | Obstacle | None:
-        """A row's cells with keys in place of names. None if those are not known yet."""
-        cells = list(requests.records[index])
+    def resolve(
+        self, requests: Requests, record: Record, positions: Iterable[int]
+    ) -> Record | Obstacle | None:
+        """The cells with keys in place of these names. None if those are not known yet."""
+        cells = list(record)
         known = True
-        for at, naming in requests.names.items():
+        for at in positions:
+            naming = requests.names[at]
             if cells[at] in (None, BLANK, UNKNOWN):
                 continue
             parent = naming.parent

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from crudsync.blocks import transposed
 from crudsync.db.encoding import dumps
+from crudsync.db.plan.unseen import Unseen
 from crudsync.db.requests import Requests
 from crudsync.db.schema import Record, Table, Vector
 from crudsync.model.results import Problem
@@ -53,6 +54,8 @@ class Effect(NamedTuple):
     change: Change
     follows: bool
     """The row follows its parent's new key, and will follow it back."""
+    extra_updates: int = 0
+    """How often other keys alter the row on its way there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +130,7 @@ class Batch:
 class Plan:
     parts: list[Part]
     batches: list[Batch]
+    unseen: Unseen | None = None
     stamped: dict[Change, list[int]] = field(default_factory=dict)
     """Once it has run: the cells that the database changed in an update, without being asked."""
 
@@ -134,6 +138,12 @@ class Plan:
     def effects(self) -> list[tuple[Change, Effect]]:
         causes = (c for batch in self.batches for c in batch.changes if c.effects)
         return [(cause, effect) for cause in causes for effect in cause.effects]
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """Those that it changes, by cascades too."""
+        direct = [batch.table for batch in self.batches]
+        return list(dict.fromkeys(direct + [effect.table for _, effect in self.effects]))
 
     @property
     def size(self) -> int:
@@ -159,7 +169,7 @@ class Plan:
                 digest.update(dumps([batch.table.label, verb, names]))
                 for vector in _substance(verb, group, fleeting):
                     digest.update(dumps(vector))
-        for _, (table, change, _) in self.effects:
+        for _, (table, change, *_) in self.effects:
             digest.update(dumps([table.label, change.old, change.new]))
         return digest.hexdigest()[:12]
 

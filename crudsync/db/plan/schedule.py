@@ -49,7 +49,10 @@ def _in_sheet_order(stretch: Stretch) -> Iterator[list[Change]]:
     """A trigger can tell any order from any other. A new batch starts only when a row recurs."""
     group: dict[Hashable, Change] = {}
     for change in stretch.changes:
-        if change.token in group:
+        reached = (
+            effect.change.token for effect in change.effects if effect.table is stretch.table
+        )
+        if change.token in group or any(token in group for token in reached):
             yield list(group.values())
             group = {}
         group[change.token] = change

@@ -1,23 +1,23 @@
 """Plays a run's rows, one at a time."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import compress
 
 from crudsync.db.plan.constraints import Constraints, Obstacle
 from crudsync.db.plan.decide import Decider
 from crudsync.db.plan.facts import Facts
+from crudsync.db.plan.identity import RowFinder
 from crudsync.db.plan.names import Names
 from crudsync.db.plan.records import Change, Part, Verdicts
 from crudsync.db.plan.schedule import Stretch
 from crudsync.db.plan.turns import Round, Turns
+from crudsync.db.plan.unseen import Unseen
 from crudsync.db.requests import Requests
 from crudsync.db.schema import Record, Table, picker
-from crudsync.model.results import Action, Problem
+from crudsync.model.results import Problem
 from crudsync.model.values import BLANK
 from crudsync.options import Options
 from crudsync.rules import NO_ACTION, Rule, Verb
-from crudsync.wording import counted
 
 Failure = tuple[Requests, int, list[Problem]]
 
@@ -29,7 +29,11 @@ class Simulation:
         self._verdicts = verdicts
         self._constraints = Constraints(facts, cascade=options.cascade)
         self._names = Names(facts, self._constraints)
-        self._tokens = facts.tokens
+        self._finder = RowFinder(facts, self._constraints)
+        self._tokens = {
+            requests: list(tokens) if requests.table in facts.unfixed else tokens
+            for requests, tokens in facts.tokens.items()
+        }
         self.parts: dict[Requests, Part] = {}
         self.sequence: list[Stretch] = []
 
@@ -61,6 +65,9 @@ class Simulation:
                 fates[index] = verdict
             else:
                 fates[index], part.problems[index] = None, verdict
+        if requests.table in self._facts.unfixed:
+            for index in part.problems:
+                self._tokens[requests][index] = self._finder.meant_by(requests, index)
         indexes = list(compress(range(len(requests)), requests.actions))
         if settled:
             indexes = [index for index in indexes if index not in settled]
@@ -71,19 +78,22 @@ class Simulation:
         settled = False
         for table in self._turns.sweep():
             queue = self._turns.queues[table]
+            keys_waiting: set[tuple[int, ...]] = set()
             for decider, indexes in queue.items():
+                if keys_waiting - {decider.requests.key}:
+                    break  # A row that waits may be about to get the key that this sheet names.
                 if indexes:
                     queue[decider] = waiting = self._take(decider, indexes)
                     settled |= len(waiting) < len(indexes)
+                    if waiting:
+                        keys_waiting.add(decider.requests.key)
         return settled
 
     def _take(self, decider: Decider, indexes: list[int]) -> list[int]:
         """Plays some rows of a sheet, and returns those that must wait."""
         requests, part, table, turns = decider.requests, decider.part, decider.table, self._turns
         tokens, records, fates = self._tokens[requests], requests.records, part.fates
-        if requests.by_value:
-            tokens = self._tokens_by_value(decider, indexes)
-            indexes = [index for index in indexes if index not in part.problems]
+        unfixed = table in self._facts.unfixed
         free, clear = not self._constraints.bear_on(table), turns.is_clear(table)
         decide, last, stalled = decider.decide, decider.state.last, turns.stalled[table]
         changes: list[Change] = []
@@ -95,6 +105,10 @@ class Simulation:
                 if named is False:
                     continue
                 token, cells = (token, ()) if named is True else named
+            if unfixed and cells:
+                if (token := self._finder.find(decider, index, cells)) is None:
+                    continue
+                tokens[index] = token
             if cells and not ((stalled or not clear) and turns.holds(decider, index, token, cells)):
                 if not (change := decide(index, token, cells)):
                     continue
@@ -108,7 +122,8 @@ class Simulation:
                 turns.stall(table, token, requests.actions[index], change)
                 waiting.append(index)
         if changes:
-            if not self.sequence or self.sequence[-1].table is not table:
+            latest = self.sequence[-1] if self.sequence else None
+            if not latest or (latest.table, latest.key) != (table, requests.key):
                 self.sequence.append(Stretch(table, requests.key, self._constraints, []))
             self.sequence[-1].changes.extend(changes)
             self.sequence[-1].doubts.update(filter(None, map(fates.__getitem__, part.doubts)))
@@ -139,7 +154,13 @@ class Simulation:
     def _named(self, decider: Decider, index: int) -> tuple[Hashable, Record] | bool:
         """The token and cells of a row that gives keys by name. Else, whether it is to wait."""
         requests, turns = decider.requests, self._turns
-        cells = self._names.resolve(requests, index)
+        cells = self._names.resolve(requests, requests.records[index], requests.names)
+        if requests.expected_names and index in requests.expected:
+            held = self._names.resolve(requests, requests.expected[index], requests.expected_names)
+            if held is None or isinstance(held, Obstacle):
+                cells = held
+            else:
+                decider.expected[index] = held
         if cells is None:
             return False
         if isinstance(cells, Obstacle):
@@ -148,38 +169,16 @@ class Simulation:
             return waits
         key = picker(requests.key)(cells)
         if any(at in requests.names for at in requests.key) and BLANK not in key:
-            keyed = self._facts.keyed[decider.table]
+            keyed = self._facts.keyed[requests]
             self._tokens[requests][index] = token = keyed.domain.token(key)
             if keyed.get(token) is None:
                 return False
         return self._tokens[requests][index], cells
 
-    def _tokens_by_value(self, decider: Decider, indexes: list[int]) -> list[Hashable]:
-        """In a table without a key, identical rows can be deleted only all together."""
-        requests, state = decider.requests, decider.state
-        tokens = list(self._tokens[requests])
-        deleted = [index for index in indexes if requests.actions[index] is Action.DELETE]
-        asked = Counter(tokens[index] for index in deleted)
-        rows = {token: list(self._facts.keyed[decider.table].get(token) or ()) for token in asked}  # type: ignore[arg-type]
-        found = {token: len(matches) for token, matches in rows.items()}
-        for index in indexes:
-            token, tokens[index] = tokens[index], object()
-            if requests.actions[index] is not Action.DELETE:
-                continue
-            if found[token] == asked[token]:
-                exact = [
-                    row for row in rows[token] if picker(requests.key)(row) == requests.keys[index]
-                ]
-                state.stored[tokens[index]] = row = (exact or rows[token])[0]
-                rows[token].remove(row)
-            elif found[token] > asked[token]:
-                others = counted(found[token] - asked[token], "other row")
-                decider.fail(index, f"It cannot be told from {others} with the same values.", None)
-            else:
-                decider.fail(
-                    index, f"It has changed or gone since {requests.expected_since}.", None
-                )
-        return tokens
+    @property
+    def unseen(self) -> Unseen | None:
+        spots = list(self._constraints.unseen)
+        return Unseen(spots, self._constraints.counted) if spots else None
 
     def late_failures(self) -> list[Failure]:
         """Rows that went ahead, and turn out not to be able to."""
@@ -205,7 +204,7 @@ class Simulation:
         tokens = {token for _, token in fallen}
         for stretch in self.sequence if fallen and self._options.cascade else ():
             for change in stretch.changes:
-                for table, effect, _ in change.effects:
+                for table, effect, *_ in change.effects:
                     if culprit := fallen.get((table, effect.token)):
                         why = "which it would cascade to,"
                         yield change.requests, change.index, _held(change.requests, *culprit, why)

@@ -81,8 +81,8 @@ class Tally(Watcher):
 class Members(Watcher):
     """Which rows have a value."""
 
-    def __init__(self, stored: Rows, state: "TableState") -> None:
-        super().__init__(stored)
+    def __init__(self, stored: Rows, state: "TableState", *, nulls_count: bool = False) -> None:
+        super().__init__(stored, nulls_count=nulls_count)
         self._stored = stored
         self._state = state
         self._joined: dict[Record, dict[Hashable, None]] = {}
@@ -108,6 +108,7 @@ class Members(Watcher):
 class TableState:
     def __init__(self, table: Table, keyed: Rows | None) -> None:
         self.table = table
+        self._keyed = keyed
         self.stored: dict[Hashable, Record] = keyed.first if keyed else {}
         self.several = keyed.several if keyed else {}
         self.last: dict[Hashable, Change] = {}
@@ -130,13 +131,13 @@ class TableState:
     def identify(self, rows: list[Record]) -> dict[Hashable, Record]:
         """Rows that were found by something else than their key, by the tokens of their keys."""
         found: dict[Hashable, Record] = {}
+        copies: dict[Record, int] = {}  # A table without a key can hold one row twice.
         for row in rows:
-            token = self._tokens.get(row, (row, 0))
-            while token in found:  # A table without a key can hold one row twice.
-                token = (row, len(found))
+            copy = copies[row] = copies.get(row, -1) + 1
+            token = (row, copy) if copy else self._tokens.get(row, (row, 0))
             found[token] = row
         return found
 
     @cached_property
     def _tokens(self) -> dict[Record, Hashable]:
-        return {row: token for token, row in self.stored.items()}
+        return {row: token for token, row in self._keyed.first.items()} if self._keyed else {}

@@ -47,6 +47,8 @@ def locate(sources: Sequence[StrPath], options: Options) -> tuple[list[Source], 
                 if options.order or turn != (position, match.day):
                     turn, rank = (position, match.day), rank + 1
                 files[file.path] = replace(file, rank=rank)
+            elif not file.swept:
+                files[file.path] = replace(files[file.path], swept=False)
     if not files:
         raise NoFilesError(" ".join(notes))
     return list(files.values()), notes
@@ -91,7 +93,7 @@ def _found(
         notes.append(f"Passed over {shown}, which is a lock file.")
         return []
     elif entry:
-        return [Match(entry, path)]
+        return [Match(entry, path, swept=False)]
     elif patterns.has_wildcard(path) or store.may_be_empty_folder(path):
         matches = list(search.files(path, None))
     else:
@@ -171,4 +173,5 @@ def _source(store: Store, match: Match) -> Source:
         stamp=entry.stamp,
         modified=entry.modified,
         series=store.address(match.undated) if match.day else None,
+        swept=match.swept,
     )

@@ -19,6 +19,7 @@ class Match:
     undated: str
     """Its path, with date fields in place of the date."""
     day: datetime.date | None = None
+    swept: bool = True
 
 
 class Search:

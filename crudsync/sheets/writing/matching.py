@@ -14,7 +14,8 @@ from crudsync.model.results import Action, Problem
 from crudsync.model.sheets import Cell, Sheet, fold, is_blank
 from crudsync.sheets.writing.cells import exact_text, exported_cells
 from crudsync.sheets.writing.likeness import same, spelling
-from crudsync.sheets.writing.stored import Baseline
+from crudsync.sheets.writing.lookalikes import Lookalikes
+from crudsync.sheets.writing.stored import EXPORT_AGAIN, Baseline
 
 _ADDS = (Action.ADD, Action.UPSERT)
 
@@ -29,20 +30,43 @@ class Matching:
         self._sheet = sheet
         self._baseline = baseline
         self._size = len(baseline.values[0])
-        if not (baseline.key and self._size):
-            return
-        places = _places(baseline.columns, sheet.headers)
-        if lost := [name for name in baseline.key if name not in places]:
-            self._allow_only_adds(lost[0])
-            return
+        self.places = places = _places(baseline.columns, sheet.headers)
         self._written = {
             places[name]: exported_cells(values, kind)
             for name, kind, values in zip(baseline.columns, baseline.kinds, baseline.values)
             if name in places
         }
+        if not (baseline.key and self._size):
+            return
+        if lost := [name for name in baseline.key if name not in places]:
+            self._allow_only_adds(lost[0])
+            return
         self._key = [places[name] for name in baseline.key]
         self._rest = [column for column in self._written if column not in self._key]
         self._match()
+
+    def unmarked(self) -> list[int]:
+        """The rows without an action that were typed anew or, having no key, were edited."""
+        sheet = self._sheet
+        unmatched = enumerate(zip(self.origins, sheet.actions))
+        rows = [row for row, (origin, action) in unmatched if origin is None and action is None]
+        data = [at for at, header in enumerate(sheet.headers) if not header.startswith("#")]
+        rows = [row for row in rows if not all(is_blank(sheet.cells[at][row]) for at in data)]
+        if not rows:
+            return []
+        exported = set(zip(*self._written.values()))
+        rows = [row for row in rows if self._cells(row, self._written) not in exported]
+        spelled = set(map(spelling, exported)) if rows else ()
+        ids = self._row_ids() or [None] * len(sheet.rows)
+        return [
+            row
+            for row in rows
+            if (origin := ids[row]) is None or self._differing(row, origin, self._written)
+            if spelling(self._cells(row, self._written)) not in spelled
+        ]
+
+    def _cells(self, row: int, columns: Iterable[int]) -> tuple[Cell, ...]:
+        return tuple(self._sheet.cells[at][row] for at in columns)
 
     def _allow_only_adds(self, lost: str) -> None:
         problem = Problem(
@@ -75,6 +99,8 @@ class Matching:
                 if (former := self._former_self(row)) is not None:
                     self._key_changed(row, former)
         self._settle(unproven, has_ids=ids is not None)
+        if ids is None:
+            self._require_proof()
 
     def _row_ids(self) -> list[int | None] | None:
         """The origin that the hidden column gives each row, if that column is still there."""
@@ -182,6 +208,37 @@ class Matching:
                 "Put the key back, or keep just one row with it.",
                 sheet.address(row, self._key[0]),
             )
+
+    def _require_proof(self) -> None:
+        """Without ids, fails each marked row that could as well be another exported row."""
+        sheet = self._sheet
+        exported = [origin for origin in self.origins if origin is not None]
+        # While every row is there, in its exported place, the places serve as ids.
+        if exported == list(range(self._size)):
+            return
+        gone = set(range(self._size)) - set(exported)
+        in_order = exported == sorted(exported)
+        suspects = gone if in_order else set(range(self._size)) - self._intact
+        lookalikes = Lookalikes({at: self._written[at] for at in self._rest}, suspects)
+        for row, action in enumerate(sheet.actions):
+            origin = self.origins[row]
+            if action in (None, Action.ADD) or row in self.problems:
+                continue
+            if origin is None:
+                doubtful = bool(gone) and action is not Action.UPSERT
+            else:
+                distance = self._distance(row, origin)
+                near = lookalikes.near(self._cells(row, self._rest), distance)
+                others = (other for other in near if other != origin)
+                doubtful = any(self._distance(row, other) <= distance for other in others)
+            if doubtful:
+                self._forget(row)
+                self.problems[row] = Problem(
+                    "The hidden column that numbers the rows is gone, or was left out of a sort. So"
+                    " this row cannot be told from another exported row whose key was typed over.",
+                    EXPORT_AGAIN,
+                    sheet.address(row, self._key[0]),
+                )
 
     def _former_self(self, row: int) -> int | None:
         """The exported row, no longer intact in the sheet, that this one is most like."""

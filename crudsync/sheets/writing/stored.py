@@ -15,7 +15,7 @@ from crudsync.model.sheets import Cell, Origin
 from crudsync.model.values import Kind, Value
 
 SHEET = "_crudsync"
-VERSION = 1
+VERSION = 2
 ROW_ID_PREFIX = "#crudsync "
 EXPORT_AGAIN = "Export the table again, and repeat the edits there."
 
@@ -36,6 +36,8 @@ class Baseline:
     kinds: Sequence[Kind]
     values: Sequence[Sequence[Value]]
     """One sequence for each column."""
+    database: str | None = None
+    """Stands for the database that the values came from. Version 1 does not have it."""
 
     @property
     def row_id_header(self) -> str:
@@ -76,7 +78,7 @@ def unpack(rows: Sequence[Sequence[Cell]], file: str) -> list[Tab]:
         packed = b64decode("".join(chunk[1:] for chunk in chunks), validate=True)
         inflater = zlib.decompressobj()
         document = inflater.decompress(packed, _MAX_BYTES)
-        if version != VERSION or not inflater.eof:
+        if version not in (1, VERSION) or not inflater.eof:
             raise ValueError
         return [_tab(**entry) for entry in json.loads(document, object_hook=_unhex)]
     except (ValueError, TypeError, RecursionError, zlib.error):
@@ -108,18 +110,24 @@ def _tab(
 
 
 def _baseline(
-    id: str, number: int, key: list[str], columns: list[str], kinds: list[str], values: list[Any]
+    id: str,
+    number: int,
+    key: list[str],
+    columns: list[str],
+    kinds: list[str],
+    values: list[Any],
+    database: str | None = None,
 ) -> Baseline:
     scalars = {bool, int, float, str, bytes, type(None)}
     if not (
         len(columns) == len(kinds) == len(values)
         and len(set(map(len, values))) == 1
         and set(key) <= set(columns)
-        and set(map(type, [id, *columns])) == {str}
+        and set(map(type, [id, database or "", *columns])) == {str}
         and all(set(map(type, column)) <= scalars for column in values)
     ):
         raise ValueError
-    return Baseline(id, number, key, columns, list(map(Kind, kinds)), values)
+    return Baseline(id, number, key, columns, list(map(Kind, kinds)), values, database)
 
 
 def _hex(value: bytes) -> dict[str, str]:

@@ -9,7 +9,15 @@ from typing import Any
 
 import orjson
 
-from crudsync.db.backends.base import Backend, Listing, Statement, decoded, select_from, storages_of
+from crudsync.db.backends.base import (
+    Backend,
+    Describe,
+    Listing,
+    Statement,
+    decoded,
+    select_from,
+    storages_of,
+)
 from crudsync.db.backends.describing import declare
 from crudsync.db.backends.mssql import catalog, fetching, types
 from crudsync.db.backends.mssql.batches import INTACT, Batches
@@ -53,6 +61,25 @@ class SqlServer(Batches, Backend):
 
     def may_read(self, table: Table) -> bool:
         return self._may("SELECT", self.qualified(table.name))
+
+    def identity(self) -> Sequence[object]:
+        return [self.label]  # The server's own name for itself, and the database's.
+
+    def shared_schema(self) -> str | None:
+        # A login is not shown a journal in another's schema, and would start a second one.
+        return "dbo"
+
+    def grant_to_see_referrers(self, table: Table, verb: Verb, describe: Describe) -> str | None:
+        return None if self._sees_every_table else "VIEW DEFINITION"
+
+    @cached_property
+    def _sees_every_table(self) -> bool:
+        """Either right on the whole database shows every table, and no key leaves a database."""
+        rights = (
+            f"HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', '{right}')"
+            for right in ("VIEW DEFINITION", "SELECT")
+        )
+        return 1 in self.query(f"SELECT {', '.join(rights)}")[0]
 
     def _may(self, right: str, name: str) -> bool:
         return bool(self.scalar(f"SELECT HAS_PERMS_BY_NAME({P}, 'OBJECT', '{right}')", [name]) != 0)

@@ -55,8 +55,9 @@ _REFERENCES = f"""
 SELECT f.name, OBJECT_SCHEMA_NAME(f.parent_object_id), OBJECT_NAME(f.parent_object_id),
     OBJECT_SCHEMA_NAME(f.referenced_object_id), OBJECT_NAME(f.referenced_object_id),
     f.delete_referential_action_desc, f.update_referential_action_desc, 0,
+    CASE WHEN f.is_not_trusted = 0 THEN 1 ELSE 0 END,
     COL_NAME(k.parent_object_id, k.parent_column_id),
-    COL_NAME(k.referenced_object_id, k.referenced_column_id)
+    COL_NAME(k.referenced_object_id, k.referenced_column_id), 0
 FROM sys.foreign_keys AS f JOIN sys.foreign_key_columns AS k ON k.constraint_object_id = f.object_id
 WHERE {P} IN (f.parent_object_id, f.referenced_object_id) AND f.is_disabled = 0
 ORDER BY f.object_id, k.constraint_column_id
@@ -68,6 +69,13 @@ SELECT name, is_instead_of_trigger, OBJECT_DEFINITION(object_id),
     OBJECTPROPERTY(object_id, 'ExecIsUpdateTrigger'),
     OBJECTPROPERTY(object_id, 'ExecIsDeleteTrigger')
 FROM sys.triggers WHERE parent_id = {P} AND is_disabled = 0 ORDER BY name
+"""
+
+_POLICIES = f"""
+IF OBJECT_ID('sys.security_predicates') IS NOT NULL
+SELECT 1 FROM sys.security_predicates AS p
+JOIN sys.security_policies AS s ON s.object_id = p.object_id
+WHERE p.target_object_id = {P} AND p.predicate_type = 0 AND s.is_enabled = 1
 """
 
 _SEQUENCE = re.compile(r"\(+NEXT VALUE FOR ((?:\[(?:[^]]|]])+]\.?)+)\)+", re.IGNORECASE)
@@ -105,6 +113,7 @@ def describe(session: Batches, name: TableName, label: str, quoted: str) -> tupl
         ],
         has_checks=bool(checks),
         view=view,
+        hides_rows=bool(session.query(_POLICIES, [number])),
     )
     return table, masked
 

@@ -5,20 +5,33 @@ import math
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain, repeat
 from typing import Any
 
 import orjson
 
 from crudsync.db.address import Address
-from crudsync.db.backends.base import Backend, Listing, Statement, encoded, fill, storages_of
+from crudsync.db.backends.base import (
+    Backend,
+    Describe,
+    Listing,
+    RowCounter,
+    Statement,
+    encoded,
+    fill,
+    storages_of,
+)
 from crudsync.db.backends.describing import declare
-from crudsync.db.backends.mysql import catalog, types
+from crudsync.db.backends.mysql import catalog, counting, types
+from crudsync.db.backends.mysql.grants import SHOWS_A_TABLE, Grants
 from crudsync.db.backends.session import ConnectionLostError, P, import_driver, locked, with_marks
-from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector
+from crudsync.db.schema import CASCADING, Column, Record, Storage, Table, TableName, Vector
 from crudsync.errors import CrudsyncError, InputError, RefusedError, UnavailableError
 from crudsync.model.values import Kind, ValueType
+from crudsync.rules import Verb
 
 _PLAIN = {
     Kind.INTEGER,
@@ -35,6 +48,7 @@ _LOCKED = {1205, 1213, 3572}
 _OUT_OF_SERVICE = {3, 1021, 1026, 1030, 1037, 1041, 1114, 1180, 1197, 1290, 1317, 1836}
 _NOT_ALLOWED = {1044, 1049, 1054, 1064, 1142, 1143, 1146, 1227, 1288, 1348, 1370, 1395, 1471}
 _EXISTS_ALREADY = {1050, 1061}
+_RESULT_TOO_LONG = 1301
 # Without a strict mode, MySQL cuts and replaces bad values with only a warning.
 _MODES = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 _DROPPED_MODES = {"PAD_CHAR_TO_FULL_LENGTH", "EMPTY_STRING_IS_NULL", "ORACLE", "MSSQL", ""}
@@ -47,6 +61,7 @@ class MySQL(Backend):
     login_sql = "CURRENT_USER()"
     transactional_ddl = False
     self_reference_blocks = True
+    schemas_are_databases = True
     flag = Storage("INT")
     fingerprint = "CRC32(WEIGHT_STRING(RTRIM({})))"
 
@@ -76,16 +91,18 @@ class MySQL(Backend):
         if not hasattr(self.connection, "get_server_info"):
             raise InputError("crudsync reaches MySQL through PyMySQL or mysqlclient only.")
         self.connection.set_character_set("utf8mb4")
-        [(version, modes, packet, self._step)] = self.query(
-            "SELECT VERSION(), @@sql_mode, @@max_allowed_packet, @@auto_increment_increment"
+        [(version, modes, self._packet, self._step, login)] = self.query(
+            "SELECT VERSION(), @@sql_mode, @@max_allowed_packet, @@auto_increment_increment,"
+            " CURRENT_USER()"
         )
+        self._checks_no_rights = login == "@" or login.startswith("skip-grants")
         self.mariadb = "MariaDB" in version
         self.returns_rows = self.mariadb
         numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
         if numbers < ((10, 6) if self.mariadb else (8, 0, 19)):
             raise InputError(f"{version} is too old. MariaDB 10.6 or MySQL 8.0.19 is needed.")
         # A character can take four bytes, and those a third more on their way.
-        self.chunk_bytes = min(self.chunk_bytes, packet // 6)
+        self.chunk_bytes = min(self.chunk_bytes, self._packet // 6)
         kept = [mode for mode in modes.split(",") if mode not in _DROPPED_MODES]
         wait = max(1, math.ceil(self.lock_timeout))
         self.execute(
@@ -120,7 +137,25 @@ class MySQL(Backend):
             sql = with_marks(sql, marks)
             pairs = zip(parameters, long)
             parameters = [b64encode(v.encode()).decode() if each else v for v, each in pairs]
+            if sum(len(v) for v in parameters if type(v) is str) + len(sql) > self._packet:
+                raise self._too_long()  # The server would hang up.
         super()._send(sql, parameters)
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Record]:
+        rows = super().query(sql, parameters)
+        # A function whose result is too long gives NULL, with only a warning.
+        if getattr(self.cursor, "warning_count", True):
+            warnings = super().query("SHOW WARNINGS")
+            if any(code == _RESULT_TOO_LONG for _, code, _ in warnings):
+                raise self._too_long()
+        return rows
+
+    def _too_long(self) -> InputError:
+        return InputError(
+            "A row is too large to be read and journalled whole: the server's max_allowed_packet"
+            f" is {self._packet:,} bytes.",
+            "Raise that to six times the size of the largest row.",
+        )
 
     def begin(self, *, write: bool) -> None:
         self.execute("START TRANSACTION" if write else "START TRANSACTION READ ONLY")
@@ -146,7 +181,68 @@ class MySQL(Backend):
         return str(schema)
 
     def describe(self, name: TableName, label: str) -> Table:
-        return catalog.describe(self, name, label, mariadb=self.mariadb)
+        table = catalog.describe(self, name, label, mariadb=self.mariadb)
+        # MariaDB shows triggers to any login that may write.
+        return replace(table, hides_triggers=not (self.mariadb or self._grants.on(name, "TRIGGER")))
+
+    def identity(self) -> Sequence[object]:
+        return self.query("SELECT @@hostname, @@port, @@datadir, DATABASE()")[0]
+
+    @cached_property
+    def _grants(self) -> Grants:
+        if self._checks_no_rights:
+            return Grants(["GRANT ALL PRIVILEGES ON *.* TO anyone"])
+        return Grants(line for (line,) in self.query("SHOW GRANTS"))
+
+    def may_read(self, table: Table) -> bool:
+        return self._grants.on(table.name, "SELECT")
+
+    def grant_to_read_view(self, view: Table) -> str:
+        return f"SHOW VIEW ON {self.qualified(view.name)}"
+
+    def grant_to_see_referrers(self, table: Table, verb: Verb, describe: Describe) -> str | None:
+        """A foreign key may come from any database of the server."""
+        if self._grants.everywhere(*SHOWS_A_TABLE):
+            return None
+        if not self.mariadb or table.watched:
+            return "REFERENCES ON *.*"
+        if not self._grants.on(TableName(table.name.schema, ""), *SHOWS_A_TABLE):
+            return f"REFERENCES ON {self.quote(table.name.schema)}.*"
+        if not self.locking:
+            self.begin(write=True)  # Even EXPLAIN needs that. A preview has no snapshot to lose.
+        try:
+            opened = counting.tables_opened(self, table, verb)
+        except InputError:
+            # A login that may not write can still preview, which loses no row.
+            return "REFERENCES ON *.*" if self.locking else None
+        finally:
+            if not self.locking:
+                self.begin(write=False)
+        hidden = opened != counting.tables_in_reach(table, verb, describe)
+        return "REFERENCES ON *.*" if hidden else None
+
+    def can_count(self, tables: Sequence[Table]) -> bool:
+        # There is one figure for all tables, which triggers and old versions of rows add to.
+        plain = not any(table.may_have_triggers or table.versioned for table in tables)
+        return plain and self._grants.everywhere("PROCESS")
+
+    def counting(
+        self, written: Sequence[Table], describe: Describe
+    ) -> AbstractContextManager[RowCounter | None]:
+        keys = [reference for table in written for reference in table.referrers]
+        cascades = any({each.on_delete, each.on_update} & CASCADING for each in keys)
+        nothing_to_find = not cascades and self._grants.everywhere(*SHOWS_A_TABLE)
+        unread = any(table.view == "" for table in written)
+        if not self.can_count(written) or (nothing_to_find and not unread):
+            return nullcontext()
+        read = partial(counting.rows_modified, self)
+        return nullcontext(RowCounter(read, lambda _: False, at_the_end=True))
+
+    def count_with_rivals(
+        self, table: Table, key: Sequence[Column], keys: Sequence[Record]
+    ) -> list[int]:
+        locking = " LOCK IN SHARE MODE" if self.mariadb else " FOR SHARE OF t"
+        return self.count(table, key, keys, locking=locking)
 
     def new_column(self, name: str, holds: ValueType, *, key: bool) -> Column:
         declared = declare(types.DECLARED, holds)

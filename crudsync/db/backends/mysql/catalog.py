@@ -1,9 +1,12 @@
 """Reads a table's definition from the information schema of MySQL or MariaDB."""
 
+import re
+
 from crudsync.db.backends.describing import default_of, grouped, references
 from crudsync.db.backends.mysql.types import typed
 from crudsync.db.backends.session import P, Session
 from crudsync.db.schema import Column, Record, Table, TableName, Trigger, Unique
+from crudsync.errors import InputError
 from crudsync.model.values import Kind
 from crudsync.rules import Verb
 
@@ -17,7 +20,7 @@ WHERE table_schema {_NOT_SYSTEM}
 _THIS = f"table_schema = {P} AND table_name = {P}"
 
 _TABLE = f"""
-SELECT table_type = 'VIEW', (SELECT transactions = 'YES' FROM information_schema.engines e
+SELECT table_type, (SELECT transactions = 'YES' FROM information_schema.engines e
     WHERE e.engine = t.engine)
 FROM information_schema.tables t WHERE {_THIS}
 """
@@ -31,9 +34,9 @@ FROM information_schema.columns WHERE {_THIS} ORDER BY ordinal_position
 """
 
 # MariaDB adds the end of a row's lifetime to each key of a versioned table.
-_UNIQUES = f"""
-SELECT index_name, column_name, sub_part IS NULL AND column_name IS NOT NULL
-FROM information_schema.statistics WHERE {_THIS} AND non_unique = 0
+_INDEXES = f"""
+SELECT non_unique, index_name, column_name, sub_part IS NULL AND column_name IS NOT NULL
+FROM information_schema.statistics WHERE {_THIS}
     AND (column_name IS NULL OR column_name NOT IN (
         SELECT column_name FROM information_schema.columns
         WHERE {_THIS} AND generation_expression = 'ROW END'))
@@ -55,6 +58,12 @@ SELECT constraint_name, delete_rule, update_rule FROM information_schema.referen
 WHERE constraint_schema = {P} AND table_name = {P}
 """
 
+_DECLARED_KEY = re.compile(
+    r"""^  CONSTRAINT [`"](.+)[`"] FOREIGN KEY .*\)"""
+    r"(?: ON DELETE (.+?))?(?: ON UPDATE (.+?))?,?$",
+    re.MULTILINE,
+)
+
 _TRIGGERS = f"""
 SELECT trigger_name, action_timing, LOWER(event_manipulation), action_statement
 FROM information_schema.triggers
@@ -73,8 +82,10 @@ WHERE {_THIS} AND constraint_type = 'CHECK'
 
 
 def describe(session: Session, name: TableName, label: str, *, mariadb: bool) -> Table:
-    [(is_view, transactional)] = session.query(_TABLE, name)
-    indexes = list(grouped(session.query(_UNIQUES, [*name, *name]), 1))
+    [(kind, transactional)] = session.query(_TABLE, name)
+    is_view = kind == "VIEW"
+    indexed = session.query(_INDEXES, [*name, *name])
+    indexes = list(grouped((row[1:] for row in indexed if not row[0]), 1))
     uniques = [Unique(index, columns) for (index,), (columns, whole) in indexes if all(whole)]
     clauses = session.query(_MARIADB_CHECKS if mariadb else _MYSQL_CHECKS, name)
     checks = {clause.replace('"', "`") for (clause,) in clauses}  # The quotes follow the sql_mode.
@@ -91,21 +102,39 @@ def describe(session: Session, name: TableName, label: str, *, mariadb: bool) ->
             for trigger, timing, verb, body in session.query(_TRIGGERS, name)
         ],
         has_checks=bool(checks),
-        view=session.scalar(_VIEW, name) or "" if is_view else None,
+        # Without its escapes, a text in the query is quoted as in any other database.
+        view=re.sub(r"\\.", "", session.scalar(_VIEW, name) or "") if is_view else None,
+        indexed=frozenset(column for _, _, column, whole in indexed if whole),
+        versioned=kind == "SYSTEM VERSIONED",
         transactional=bool(is_view or transactional),
     )
 
 
 def _reference_rows(session: Session, name: TableName) -> list[Record]:
     pairs = session.query(_REFERENCES, [*name, *name])
-    actions = {
-        (constraint, *child): rules
-        for child in {row[1:3] for row in pairs}
-        for constraint, *rules in session.query(_ACTIONS, child)
-    }
-    # A login that may only read is not shown a key's actions. The worst is assumed.
+    actions = {child: _actions(session, child) for child in {row[1:3] for row in pairs}}
+    # The worst is assumed of a key whose actions the login is not shown.
     unseen = ("CASCADE", "CASCADE")
-    return [(*row[:5], *actions.get(row[:3], unseen), False, *row[5:]) for row in pairs]
+    return [
+        (*row[:5], *actions[row[1:3]].get(row[0], unseen), False, False, *row[5:], False)
+        for row in pairs
+    ]
+
+
+def _actions(session: Session, child: Record) -> dict[str, tuple[str, str]]:
+    """What each foreign key of a table does on a delete and on an update."""
+    if rows := session.query(_ACTIONS, child):
+        return {key: (on_delete, on_update) for key, on_delete, on_update in rows}
+    # MariaDB shows those to a login that may only read in no other place than this.
+    quoted = ".".join("`" + part.replace("`", "``") + "`" for part in child)
+    try:
+        definition = session.query(f"SHOW CREATE TABLE {quoted}")[0][1]
+    except InputError:
+        return {}
+    return {
+        key: (on_delete or "RESTRICT", on_update or "RESTRICT")
+        for key, on_delete, on_update in _DECLARED_KEY.findall(definition)
+    }
 
 
 def _column(row: Record, checks: set[str], mariadb: bool) -> Column:

@@ -1,12 +1,22 @@
 """PostgreSQL, through psycopg."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import orjson
 
 from crudsync.db.address import Address
-from crudsync.db.backends.base import Backend, Listing, select_from
+from crudsync.db.backends.base import (
+    Backend,
+    Changed,
+    Describe,
+    Listing,
+    Reading,
+    RowCounter,
+    select_from,
+)
 from crudsync.db.backends.postgresql import catalog, types
 from crudsync.db.backends.session import ConnectionLostError, P, import_driver, locked
 from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector
@@ -18,6 +28,30 @@ SELECT seqincrement, has_sequence_privilege(seqrelid, 'SELECT'),
     has_sequence_privilege(seqrelid, 'UPDATE'), pg_has_role(relowner, 'USAGE'),
     CASE WHEN has_sequence_privilege(seqrelid, 'USAGE') THEN pg_sequence_last_value(seqrelid) END
 FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid WHERE seqrelid = {P}::regclass
+"""
+
+# What pg_stat_xact_user_tables shows, without the cost of its join to every index.
+_CHANGED = """
+SELECT (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname,
+    pg_stat_get_xact_tuples_inserted(oid), pg_stat_get_xact_tuples_updated(oid),
+    pg_stat_get_xact_tuples_deleted(oid)
+FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relpersistence <> 't'
+    AND pg_stat_get_xact_tuples_inserted(oid) + pg_stat_get_xact_tuples_updated(oid)
+        + pg_stat_get_xact_tuples_deleted(oid) > 0
+"""
+
+# A copy of the server's files keeps the cluster's id, so its address counts too.
+_IDENTITY = """
+SELECT oid, current_setting('port'),
+    CASE WHEN NOT (inet_server_addr() << '127/8' OR inet_server_addr() = '::1')
+        THEN inet_server_addr()::text END,
+    has_function_privilege('pg_control_system()', 'EXECUTE')
+FROM pg_database WHERE datname = current_database()
+"""
+
+_PUBLIC_IN_PLACE_OF_OWN = """
+SELECT nspname FROM pg_namespace
+WHERE nspname = 'public' AND current_schema() = current_user AND has_schema_privilege(oid, 'CREATE')
 """
 
 
@@ -104,6 +138,18 @@ class PostgreSQL(Backend):
     def describe(self, name: TableName, label: str) -> Table:
         return catalog.describe(self, name, label)
 
+    def parents(self) -> dict[TableName, TableName]:
+        return {TableName(*row[:2]): TableName(*row[2:]) for row in self.query(catalog.PARENTS)}
+
+    def identity(self) -> Sequence[object]:
+        [(*where, may_ask)] = self.query(_IDENTITY)
+        cluster = may_ask and self.scalar("SELECT system_identifier FROM pg_control_system()")
+        return [*where, cluster]
+
+    def shared_schema(self) -> str | None:
+        schema: str | None = self.scalar(_PUBLIC_IN_PLACE_OF_OWN)
+        return schema
+
     def may_read(self, table: Table) -> bool:
         sql = f"SELECT has_schema_privilege({P}, 'USAGE')"
         return bool(
@@ -113,16 +159,41 @@ class PostgreSQL(Backend):
             )
         )
 
-    def hides_rows(self, table: Table) -> bool:
-        return bool(self.scalar(f"SELECT row_security_active({P})", [self.qualified(table.name)]))
+    def can_count(self, tables: Sequence[Table]) -> bool:
+        return self._tracks_counts
+
+    @cached_property
+    def _tracks_counts(self) -> bool:
+        return bool(self.scalar("SELECT current_setting('track_counts')::boolean"))
+
+    def counting(
+        self, written: Sequence[Table], describe: Describe
+    ) -> AbstractContextManager[RowCounter | None]:
+        def read() -> Reading:
+            rows = self.query(_CHANGED)
+            return Reading({TableName(*row[:2]): Changed(*row[2:]) for row in rows})
+
+        return nullcontext(RowCounter(read, lambda _: True) if self._tracks_counts else None)
+
+    def count_with_rivals(
+        self, table: Table, key: Sequence[Column], keys: Sequence[Record]
+    ) -> list[int]:
+        name = self.qualified(table.name)
+        may_lock = f"SELECT has_table_privilege({P}, 'UPDATE, DELETE, TRUNCATE')"
+        if not table.is_view and self.scalar(may_lock, [name]):
+            self.execute(f"LOCK TABLE {name} IN SHARE MODE")
+        return self.count(table, key, keys)
 
     def find(
         self, table: Table, key: Sequence[Column], keys: Sequence[Record], *, lock: bool = False
     ) -> tuple[list[int], list[Record]]:
         found = super().find(table, key, keys, lock=lock)
         # FOR UPDATE passes over the rows that a policy lets the login see, but not update.
-        if lock and self.locking and table.exists and self.hides_rows(table):
-            return super().find(table, key, keys)
+        if lock and self.locking and table.hides_rows:
+            seen = super().find(table, key, keys)
+            if len(seen[1]) > len(found[1]):
+                self.unlocked |= {table}
+            return seen
         return found
 
     def new_column(self, name: str, holds: ValueType, *, key: bool) -> Column:

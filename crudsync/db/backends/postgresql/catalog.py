@@ -15,13 +15,22 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'f') AND n.nspname !~ '^pg_|^information_schema$'
 """
 
+PARENTS = """
+SELECT cn.nspname, c.relname, pn.nspname, p.relname FROM pg_inherits
+JOIN pg_class c ON c.oid = inhrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
+JOIN pg_class p ON p.oid = inhparent JOIN pg_namespace pn ON pn.oid = p.relnamespace
+WHERE inhseqno = 1 AND p.relkind IN ('r', 'p', 'f')
+"""
+
 _TABLE = f"""
 SELECT c.oid, CASE WHEN c.relkind = 'v' THEN pg_get_viewdef(c.oid) END,
-    ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)) || c.oid,
+    ARRAY(WITH RECURSIVE family AS (SELECT c.oid UNION
+        SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid) TABLE family),
     EXISTS (SELECT FROM pg_constraint WHERE contype = 'c' AND (conrelid = c.oid
         OR contypid IN (SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid))),
     current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII'),
-    c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)
+    c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+    row_security_active(c.oid)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = {P} AND c.relname = {P}
 """
@@ -73,7 +82,8 @@ GROUP BY 1, 2, 3, 4 ORDER BY 1
 # only for the partition itself.
 _REFERENCES = f"""
 SELECT f.conname, cn.nspname, c.relname, pn.nspname, p.relname, f.confdeltype::text,
-    f.confupdtype::text, f.condeferred, ca.attname, pa.attname
+    f.confupdtype::text, f.condeferred, f.convalidated, ca.attname, pa.attname,
+    to_jsonb(f) -> 'confdelsetcols' @> to_jsonb(k.child)
 FROM (SELECT {P}::oid AS oid) me JOIN pg_constraint f ON me.oid IN (f.conrelid, f.confrelid)
 JOIN pg_class c ON c.oid = f.conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
 JOIN pg_class p ON p.oid = f.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
@@ -103,7 +113,7 @@ _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", 
 
 
 def describe(session: Session, name: TableName, label: str) -> Table:
-    [(oid, view, family, has_checks, code_page, inherited)] = session.query(_TABLE, name)
+    [(oid, view, family, has_checks, code_page, inherited, policed)] = session.query(_TABLE, name)
     indexes = session.query(_UNIQUES, [oid, family])
     return Table(
         name,
@@ -127,6 +137,7 @@ def describe(session: Session, name: TableName, label: str) -> Table:
         has_checks=has_checks,
         view=view,
         inherited=inherited,
+        hides_rows=policed,
     )
 
 

@@ -1,8 +1,9 @@
 """SQLite, through the standard library."""
 
+import socket
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -12,14 +13,16 @@ from crudsync.db.address import Address
 from crudsync.db.backends.base import (
     Assignment,
     Backend,
+    Describe,
     Listing,
+    RowCounter,
     Statement,
     encoded,
     fill,
     storages_of,
 )
 from crudsync.db.backends.session import P, locked
-from crudsync.db.backends.sqlite import catalog, types
+from crudsync.db.backends.sqlite import catalog, counting, spelling, types
 from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector
 from crudsync.errors import CrudsyncError, InputError, RefusedError, UnavailableError
 from crudsync.model.values import ValueType
@@ -39,6 +42,7 @@ class SQLite(Backend):
     login_sql = "NULL"
     is_server = False
     row_by_row = True
+    restores_orphans = True
     flag = types.AS_IT_IS
     fingerprint = "lower(rtrim({}))"
 
@@ -118,6 +122,27 @@ class SQLite(Backend):
     def describe(self, name: TableName, label: str) -> Table:
         return catalog.describe(self, name, label)
 
+    def identity(self) -> Sequence[object]:
+        path = self.scalar("SELECT file FROM pragma_database_list WHERE name = 'main'")
+        return [socket.gethostname(), path]
+
+    def can_count(self, tables: Sequence[Table]) -> bool:
+        return True
+
+    def counting(
+        self, written: Sequence[Table], describe: Describe
+    ) -> AbstractContextManager[RowCounter | None]:
+        return counting.counting(self, written, describe)
+
+    @contextmanager
+    def allowing_orphans(self) -> Iterator[None]:
+        # Foreign keys cannot be turned off in a transaction. Ending this forgets what it deferred.
+        self.execute("PRAGMA defer_foreign_keys = 1")
+        try:
+            yield
+        finally:
+            self.execute("PRAGMA defer_foreign_keys = 0")
+
     def new_column(self, name: str, holds: ValueType, *, key: bool) -> Column:
         return Column(name, *types.typed(types.declare(holds)), nullable=not key)
 
@@ -134,6 +159,9 @@ class SQLite(Backend):
             scratch.executemany("INSERT INTO t VALUES (?)", zip(values))
             stored = [value for (value,) in scratch.execute("SELECT c FROM t ORDER BY rowid")]
         return list(column.storage.decode(stored)) if column.storage.decode else stored
+
+    def as_spelled(self, table: Table, at: int, keys: Vector) -> Vector:
+        return spelling.as_spelled(self, table, table.columns[at], keys) if table.exists else keys
 
     def inserts(
         self, table: Table, columns: Sequence[Column], vectors: Sequence[Vector]

@@ -102,6 +102,10 @@ def describe(backend: Backend, name: TableName, label: str) -> Table:
         triggers=[_trigger(*row) for row in backend.query(_TRIGGERS, [table])],
         has_checks=bool(re.search(r"\bCHECK\b", words)),
         view=sql if kind == "view" else None,
+        # A virtual table's module writes to tables of its own, as a trigger would.
+        hides_triggers=words.startswith("CREATE VIRTUAL TABLE"),
+        holds_anything=True,
+        replaces_on_conflict="ON CONFLICT REPLACE" in words,
     )
 
 

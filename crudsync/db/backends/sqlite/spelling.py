@@ -8,13 +8,46 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from crudsync.db.schema import Vector
+import orjson
+
+from crudsync.db.backends.base import Backend
+from crudsync.db.backends.session import P
+from crudsync.db.schema import Column, Table, Vector
 from crudsync.model.values import Kind
+from crudsync.values import normal_form
 
 _MOMENT = re.compile(r"(?:([-\d]{10})([ T]))?(\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[-+]\d\d:\d\d)?")
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|(?=.{,16}$)-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
 
+_SAME_START = {Kind.DATE: 10, Kind.TIMESTAMP: 10, Kind.TIME: 5, Kind.UUID: 8}
+"""How many characters the usual spellings of one value share, but for their case."""
+
 Respell = Callable[[str], Any]
+
+
+def as_spelled(backend: Backend, table: Table, column: Column, keys: Vector) -> Vector:
+    """Finds the stored spelling of each key, in a column whose rows do not agree on one."""
+    kind = column.type.kind
+    if kind not in _SAME_START:
+        return keys
+    width, name = _SAME_START[kind], backend.quote(column.name)
+    starts = sorted({key[:width].lower() for key in keys if type(key) is str})
+    if not starts:
+        return keys
+    sql = (
+        f"SELECT DISTINCT {name} FROM {backend.qualified(table.name)} WHERE typeof({name}) = 'text'"
+        f" AND lower(substr(ltrim({name}, '{{'), 1, {width})) IN (SELECT value FROM json_each({P}))"
+    )
+    parameters = [orjson.dumps(starts).decode()]
+    if kind is not Kind.UUID:  # An index can then narrow the search.
+        sql += f" AND {name} >= {P} AND {name} < {P}"
+        parameters += [starts[0], f"{starts[-1]}~"]
+    stored = {value for (value,) in backend.query(sql, parameters)}
+    if not (missing := {key for key in keys if type(key) is str} - stored):
+        return keys
+    normal = normal_form(column.type)
+    spellings = {normal(value): value for value in sorted(stored)}
+    return [spellings.get(normal(key), key) if key in missing else key for key in keys]
 
 
 def respeller(kind: Kind, sample: Vector) -> Callable[[Vector], Vector] | None:

@@ -101,7 +101,11 @@ def _bits(values: Vector) -> Vector:
 
 
 def _numbers_as_text(values: Vector) -> Vector:
-    return [repr(value) if type(value) in (int, float) else value for value in values]
+    """As text that the column turns back into the same number."""
+    return [
+        repr(value).replace("inf", "9e999") if type(value) in (int, float) else value
+        for value in values
+    ]
 
 
 def _unnamed_floats(values: Vector) -> Vector:

@@ -1,0 +1,110 @@
+"""Finds the row that a key means at this point of the run, in a table without a fixed key.
+
+Most tables go by one key, whose value then stands for the row. Where two sheets go by different
+keys, or a cascade changes a key, the value does not: each row is looked for when its turn comes.
+"""
+
+from bisect import bisect_left
+from collections.abc import Hashable
+
+from crudsync.db.plan.constraints import Constraints
+from crudsync.db.plan.decide import Decider
+from crudsync.db.plan.facts import Facts
+from crudsync.db.plan.state import Members, TableState
+from crudsync.db.requests import Requests
+from crudsync.db.schema import Record, Table, picker
+from crudsync.model.results import Action
+from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.wording import counted
+
+
+class RowFinder:
+    """Gives each row one token, whichever key names it."""
+
+    def __init__(self, facts: Facts, constraints: Constraints) -> None:
+        self._facts = facts
+        self._constraints = constraints
+        self._members: dict[tuple[Table, tuple[int, ...]], Members] = {}
+        self._latest: dict[tuple[Members, Record], Hashable] = {}
+        """The row that each key meant when it was last asked for."""
+        self._deletes: dict[Requests, dict[Hashable, list[int]]] = {}
+        for requests, rows in facts.keyed.items():
+            keyed_by = requests.table, requests.key
+            if requests.table in facts.unfixed and keyed_by not in self._members:
+                state = constraints.state(requests.table)
+                self._members[keyed_by] = Members(rows, state, nulls_count=True)
+                state.watchers.append(self._members[keyed_by])
+
+    def find(self, decider: Decider, index: int, cells: Record) -> Hashable | None:
+        """The row's token. None if that is not known yet, or if the row has been failed."""
+        requests = decider.requests
+        if requests.by_value and requests.actions[index] is not Action.DELETE:
+            return object()
+        if (value := self._key_of(requests, cells)) is None:
+            return object()
+        members = self._members[requests.table, requests.key]
+        if (rows := members.rows(value)) is None:
+            return None
+        if requests.by_value:
+            return self._one_of_identical(decider, index, rows)
+        if len(rows) > 1:
+            decider.fail_as_ambiguous(index, len(rows))
+            return None
+        return self._token(decider.state, members, value, rows)
+
+    def meant_by(self, requests: Requests, index: int) -> Hashable:
+        """The token for a row that has failed, so that other rows for its key fail with it."""
+        if (value := self._key_of(requests, requests.records[index])) is None:
+            return object()
+        members = self._members[requests.table, requests.key]
+        state = self._constraints.state(requests.table)
+        return self._token(state, members, value, members.rows(value) or {})
+
+    def _key_of(self, requests: Requests, cells: Record) -> Record | None:
+        key = picker(requests.key)(cells)
+        if not key or BLANK in key or UNKNOWN in key:
+            return None
+        return self._facts.keyed[requests].domain.token(key)
+
+    def _token(
+        self, state: TableState, members: Members, value: Record, rows: dict[Hashable, Record]
+    ) -> Hashable:
+        token = next(iter(rows), None)
+        if token is None:
+            # A key that is deleted and added again keeps its token, and so its order.
+            token = self._latest.get((members, value))
+            if token is None or (token in state.last and state.last[token].new):
+                token = object()
+        elif token not in state.last:
+            state.stored[token] = rows[token]
+        self._latest[members, value] = token
+        return token
+
+    def _one_of_identical(
+        self, decider: Decider, index: int, rows: dict[Hashable, Record]
+    ) -> Hashable | None:
+        """In a table without a key, identical rows can be deleted only all together."""
+        requests = decider.requests
+        deletes = self._deletes_of(requests)[self._facts.tokens[requests][index]]
+        to_come = len(deletes) - bisect_left(deletes, index)
+        if len(rows) > to_come:
+            others = counted(len(rows) - to_come, "other row")
+            decider.fail(index, f"It cannot be told from {others} with the same values.", None)
+            return None
+        if not rows:
+            decider.fail(index, f"It has changed or gone since {requests.expected_since}.", None)
+            return None
+        pick = picker(requests.key)
+        exact = (token for token, row in rows.items() if pick(row) == requests.keys[index])
+        token = next(exact, next(iter(rows)))
+        decider.state.stored.setdefault(token, rows[token])
+        return token
+
+    def _deletes_of(self, requests: Requests) -> dict[Hashable, list[int]]:
+        """For each value, the rows of a sheet that delete it."""
+        if requests not in self._deletes:
+            deletes = self._deletes[requests] = {}
+            for index, token in enumerate(self._facts.tokens[requests]):
+                if requests.actions[index] is Action.DELETE:
+                    deletes.setdefault(token, []).append(index)
+        return self._deletes[requests]

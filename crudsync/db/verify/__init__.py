@@ -1,0 +1,1 @@
+"""Checks what a run did to the database against its plan, before the commit."""
