@@ -1,6 +1,7 @@
 """The `db` fixture gives each test every database that can be had here, emptied."""
 
 import os
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -15,6 +16,7 @@ REQUIRED = set(filter(None, os.environ.get("CRUDSYNC_TEST_REQUIRE", "").split(",
 KINDS = ["sqlite", *THROWAWAY, *(["named"] if NAMED else [])]
 
 ran = {}
+examples = Counter()
 
 
 @pytest.fixture(scope="session")
@@ -73,11 +75,15 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_logreport(report):
     """Reports reach the main process when the tests run in parallel."""
     ran.update(value for name, value in report.user_properties if name == "database")
+    if report.when == "call":
+        examples.update(value for name, value in report.user_properties if name == "example")
 
 
 def pytest_terminal_summary(terminalreporter):
     for kind in KINDS:
         terminalreporter.write_line(f"database suite, {kind}: {ran.get(kind, 'did not run')}")
+    for (dialect, ending), count in sorted(examples.items()):
+        terminalreporter.write_line(f"random runs, {dialect}: {count:,} {ending}")
 
 
 def pytest_sessionfinish(session):
