@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 import servers
-from harness import Database
+from harness import Clerk, Database
 
 from crudsync.db.plan import ranges
 
@@ -46,6 +46,15 @@ def db(request, tmp_path, start_server, record_property):
         database.empty()
         record_property("database", (kind, database.version))
         yield database
+
+
+@pytest.fixture
+def clerk(db):
+    """A login that starts without any right."""
+    if db.dialect == "mssql":
+        pytest.skip("The suite makes no logins on SQL Server.")
+    with Clerk(db) as login:
+        yield login
 
 
 @pytest.fixture

@@ -113,6 +113,10 @@ class Database:
     def is_babelfish(self):
         return "Babelfish" in self.version
 
+    @property
+    def is_oracle_mysql(self):
+        return self.dialect == "mysql" and "MariaDB" not in self.version
+
     def skip_on_babelfish(self, because):
         if self.is_babelfish:
             pytest.skip(f"Babelfish: {because}")
@@ -215,7 +219,7 @@ class Clerk:
     def __init__(self, db):
         self.db = db
         self.url = re.sub(r"//[^@]*@", "//clerk:clerk@", db.url, count=1)
-        self._name = db.pick(postgresql="clerk", mysql="clerk@'127.0.0.1'")
+        self._name = db.pick(postgresql="clerk", mysql="clerk@'%'")
 
     def __enter__(self):
         if self.db.dialect == "postgresql":
@@ -239,6 +243,15 @@ class Clerk:
 
     def apply(self, rows, table="t", **options):
         return crudsync.apply(self.db.csv(rows), self.url, table=table, **options)
+
+
+def edit(path, save_as=None, **cells):
+    """Types into the first tab of a workbook."""
+    workbook = openpyxl.load_workbook(path)
+    for address, value in cells.items():
+        workbook.worksheets[0][address] = value
+    workbook.save(saved := path.with_name(save_as or path.name))
+    return saved
 
 
 def outcomes(result):

@@ -1,5 +1,6 @@
 """Each command, from the command line to the database and back."""
 
+import os
 import re
 
 import pytest
@@ -71,3 +72,64 @@ def test_export_and_merge_say_what_they_wrote():
 
 def test_show_sql_prints_the_statements():
     assert "DELETE FROM" in crudsync("apply", "items.csv", *DB, "--show-sql").stdout
+
+
+def test_pruning_takes_no_run_and_says_what_is_lost():
+    crudsync("apply", "items.csv", *DB)
+    assert crudsync("history", "1", "--prune", "0", *DB).returncode == 2
+    assert "1 run, which can no longer be undone" in crudsync("history", "--prune", "0", *DB).stdout
+
+
+def test_a_limit_of_0_lists_no_run():
+    crudsync("apply", "items.csv", *DB)
+    assert crudsync_json("history", "--limit", "0", *DB)["runs"] == []
+    listed = crudsync("history", "--limit", "0", *DB).stdout
+    assert ("run 1" in listed, "older runs" in listed) == (False, True)
+
+
+def test_an_empty_plan_has_no_id_to_show(tmp_path):
+    make_items(tmp_path, "EDIT,1,bolt,")
+    for arguments in (
+        ["apply", "items.csv", "--dry-run"],
+        ["apply", "items.csv"],
+        ["history", "1"],
+    ):
+        assert "Plan" not in crudsync(*arguments, *DB).stdout
+
+
+def test_side_effects_are_shown_and_a_run_that_cannot_be_undone_offers_no_undo(tmp_path):
+    for sql in (
+        "CREATE VIEW v AS SELECT id FROM items",
+        "CREATE TABLE gone (id integer)",
+        "CREATE TRIGGER d INSTEAD OF DELETE ON v"
+        " BEGIN DELETE FROM items WHERE id = OLD.id; INSERT INTO gone VALUES (OLD.id); END",
+    ):
+        query(tmp_path / "items.db", sql)
+    (tmp_path / "v.csv").write_text("Action,id\nDELETE,1\n")
+    command = ["apply", "v.csv", "--key", "id", *DB]
+    effect = {"table": "gone", "inserted": 1, "updated": 0, "deleted": 0}
+    assert crudsync_json(*command, "--rehearse")["side_effects"] == [effect]
+    said = crudsync(*command).stdout
+    assert ("gone: 1 inserted" in said, "cannot be undone" in said) == (True, True)
+    assert "crudsync undo" not in said
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")
+@pytest.mark.parametrize(
+    ("arguments", "moment"),
+    [
+        (["export", "items", "--out", "items.xlsx"], "Saving the workbook"),
+        (["apply", "items.csv"], "Writing"),
+    ],
+)
+def test_sigterm_is_handled_as_ctrl_c_is(tmp_path, arguments, moment):
+    stop = (
+        "import os, signal; from crudsync.report.progress import ProgressLine\n"
+        f"ProgressLine.__call__ = lambda _, doing, *rest: doing == {moment!r}"
+        " and os.kill(os.getpid(), signal.SIGTERM)"
+    )
+    before = query(tmp_path / "items.db", "SELECT * FROM items")
+    done = crudsync(*arguments, *DB, before=stop)
+    assert (done.returncode, "Interrupted" in done.stderr) == (130, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["items.csv", "items.db"]
+    assert query(tmp_path / "items.db", "SELECT * FROM items") == before

@@ -18,7 +18,7 @@ QUESTION = "[y/N]"
 
 
 class Terminal:
-    def __init__(self, folder, arguments, stdout):
+    def __init__(self, folder, arguments, stdout, stderr):
         self._ours, theirs = pty.openpty()
         self.process = subprocess.Popen(
             [*COMMAND, *arguments],
@@ -26,7 +26,7 @@ class Terminal:
             env=environment(TERM="xterm"),
             stdin=theirs,
             stdout=stdout or theirs,
-            stderr=theirs,
+            stderr=stderr or theirs,
             # A suite that was started in the background inherits an ignored SIGINT.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
@@ -70,8 +70,8 @@ def at_terminal(tmp_path):
     make_items(tmp_path, "EDIT,1,,2.15", "ADD,,washer,0.10")
     terminals = []
 
-    def start(*arguments, stdout=None):
-        terminals.append(Terminal(tmp_path, arguments, stdout))
+    def start(*arguments, stdout=None, stderr=None):
+        terminals.append(Terminal(tmp_path, arguments, stdout, stderr))
         return terminals[-1]
 
     yield start
@@ -105,10 +105,11 @@ def test_any_other_answer_changes_nothing(at_terminal, tmp_path, typed):
     assert query(tmp_path / "items.db", "SELECT name FROM sqlite_master") == [("items",)]
 
 
-def test_ctrl_c_at_the_question_changes_nothing(at_terminal, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_at_the_question_changes_nothing(at_terminal, tmp_path, stop):
     terminal = at_terminal(*APPLY)
     terminal.wait_for(re.escape(QUESTION))
-    terminal.process.send_signal(signal.SIGINT)
+    terminal.process.send_signal(stop)
     assert (terminal.finish(), price(tmp_path)) == (130, 2)
     assert "Traceback" not in terminal.text
 
@@ -129,9 +130,10 @@ def test_some_flags_ask_nothing(at_terminal, flag):
     assert QUESTION not in terminal.text
 
 
-def test_with_the_output_in_a_file_the_terminal_is_still_asked(at_terminal, tmp_path):
+@pytest.mark.parametrize("errors_too", [False, True])
+def test_with_the_output_in_a_file_the_terminal_is_still_asked(at_terminal, tmp_path, errors_too):
     with (tmp_path / "log").open("w") as log:
-        terminal = at_terminal(*APPLY, stdout=log)
+        terminal = at_terminal(*APPLY, stdout=log, stderr=log if errors_too else None)
     terminal.answer("y\n")
     assert terminal.finish() == 0
     assert "2.00 → 2.15" in terminal.text
@@ -144,6 +146,15 @@ def test_undo_asks_too(at_terminal, tmp_path):
     terminal.answer("yes\n")
     assert (terminal.finish(), price(tmp_path)) == (0, 2)
     assert "2.15 → 2.00" in terminal.text
+
+
+@pytest.mark.parametrize(("answer", "exit_code"), [("y\n", 0), ("n\n", 1)])
+def test_pruning_asks_too(at_terminal, tmp_path, answer, exit_code):
+    crudsync(*APPLY, cwd=tmp_path)
+    terminal = at_terminal("history", "--prune", "0", "--db", "items.db")
+    terminal.answer(answer)
+    assert (terminal.finish(), "1 run will lose its undo." in terminal.text) == (exit_code, True)
+    assert query(tmp_path / "items.db", "SELECT pruned FROM crudsync_runs") == [(1 - exit_code,)]
 
 
 def test_a_wait_shows_progress_which_is_wiped(at_terminal, tmp_path):

@@ -172,10 +172,11 @@ class Model:
 
     def replay(self, rows):
         """A cascade's rows come in no particular order, so each waits until it fits."""
-        while rows:
-            waiting = [row for row in rows if not self._apply(row)]
-            assert len(waiting) < len(rows), waiting
-            rows = waiting
+        waiting = list(rows)
+        while waiting:
+            fitted = next((row for row in waiting if self._apply(row)), None)
+            assert fitted, waiting
+            waiting.remove(fitted)
 
     def _apply(self, row):
         shape = self.schema.shape_of(row.table)

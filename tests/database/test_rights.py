@@ -4,7 +4,7 @@ import re
 import sqlite3
 
 import pytest
-from harness import JOURNAL, Clerk, failures, outcomes
+from harness import JOURNAL, failures, outcomes
 from sqlalchemy import create_engine
 
 import crudsync
@@ -22,14 +22,6 @@ def t(db):
         "INSERT INTO t (name) VALUES ('a'), ('b')",
     )
     return db
-
-
-@pytest.fixture
-def clerk(t, request):
-    if request.node.callspec.params["db"] == "named":
-        pytest.skip("Logins are made only on throwaway servers.")
-    with Clerk(t) as login:
-        yield login
 
 
 def add_child(db):

@@ -160,6 +160,37 @@ def test_a_twin_that_is_added_after_the_plan_is_not_changed(db, after_planning, 
     assert db.rows("t") == [(1, 0), (1, 9)]
 
 
+@pytest.mark.only("postgresql", "mysql")
+@pytest.mark.parametrize("commits", ["at once", "later"])
+def test_a_key_without_a_unique_index_gets_no_twin(db, after_planning, commits):
+    db.sql("CREATE TABLE t (id integer, n integer)")
+    crudsync.init(db.url)
+    with holding(db, "SELECT 1") as rival:
+        committing = threading.Timer(0 if commits == "at once" else 0.5, rival.commit)
+
+        def add_the_same_key():
+            rival.execute("INSERT INTO t VALUES (1, 9)")
+            committing.start()
+
+        after_planning(add_the_same_key)
+        result = db.apply("Action,id,n|ADD,1,5|ADD,2,5", "t", key="id")
+        committing.join()
+    assert (outcomes(result), db.rows("t")) == (["failed", "rolled_back"], [(1, 9)])
+
+
+@pytest.mark.only("postgresql")
+def test_a_row_that_could_not_be_locked_is_deleted_only_as_it_was_read(t, clerk, after_planning):
+    clerk.grant("ALL", "t")
+    clerk.use_journal()
+    t.sql(
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY reading ON t FOR SELECT USING (true)",
+        "CREATE POLICY deleting ON t FOR DELETE USING (true)",
+    )
+    after_planning(lambda: t.sql("UPDATE t SET n = 9 WHERE id = 1"))
+    assert outcomes(clerk.apply("Action,id|DELETE,1|DELETE,2")) == ["failed", "rolled_back"]
+
+
 @pytest.fixture
 def family(t):
     for child, parent in (("child", "t"), ("grandchild", "child")):

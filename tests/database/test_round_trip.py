@@ -5,7 +5,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from harness import failures, outcomes
+from harness import Database, edit, failures, outcomes
 
 import crudsync
 
@@ -17,14 +17,6 @@ def book(db):
         "INSERT INTO items (name, stock) VALUES ('bolt', 10), ('nut', 20), ('', NULL), ('NULL', 0)",
     )
     return crudsync.export("items", db.url, db.folder / "items.xlsx").path
-
-
-def edit(path, **cells):
-    workbook = openpyxl.load_workbook(path)
-    for address, value in cells.items():
-        workbook.active[address] = value
-    workbook.save(path)
-    return path
 
 
 def test_only_edited_cells_are_written(db, book):
@@ -137,3 +129,133 @@ def test_a_corrected_new_row_does_not_become_a_second_one(db, book):
     assert db.apply(edit(book, A7="ADD", C7="pin")).counts.applied == 1
     assert "second row" in failures(db.apply(edit(book, C6="nail")))[6]
     assert len(db.rows("items")) == 6
+
+
+@pytest.mark.parametrize("action", ["EDIT", "DELETE"])
+def test_a_second_copy_under_the_same_name_puts_no_old_value_back(db, book, action):
+    assert db.apply(edit(book, "back.xlsx", A2="EDIT", D2=11)).ok
+    result = db.apply(edit(book, "back.xlsx", A2=action, C2="Bolt"))
+    assert "typed back or never touched" in failures(result)["D2"]
+    assert db.apply(edit(book, "back.xlsx", A3="EDIT", C3="Nut")).counts.applied == 1
+    assert db.rows("items")[:2] == [(1, "bolt", 11), (2, "Nut", 20)]
+
+
+def test_a_copy_that_lacks_a_runs_marks_is_not_that_runs_copy(db, book):
+    assert db.apply(edit(book, "back.xlsx", A2="EDIT", D2=11, A3="EDIT", D3=21)).ok
+    assert "from 10 to 11" in failures(db.apply(edit(book, "back.xlsx", A2="EDIT", D2=12)))["D2"]
+    assert db.apply(edit(book, "back.xlsx", A2="EDIT", C2="Bolt")).ok
+    assert db.rows("items")[0] == (1, "Bolt", 11)
+
+
+def test_a_value_that_is_typed_back_under_another_name_is_not_passed_over(db, book):
+    assert db.apply(edit(book, A2="EDIT", D2=11)).ok
+    assert "typed back" in failures(db.apply(edit(book, "v2.xlsx", D2=10)))["B2"]
+
+
+def test_an_older_state_of_a_workbook_does_not_overwrite_a_newer(db, book):
+    results = [db.apply(edit(book, A2="EDIT", D2=n)).ok for n in (11, 12, 11)]
+    assert (results, db.rows("items")[0][2]) == ([True, True, False], 12)
+
+
+def test_two_people_each_add_a_row(db, book):
+    for name in ("ann", "bob"):
+        assert db.apply(edit(book, f"{name}.xlsx", A6="ADD", C6=name)).counts.applied == 1
+
+
+def test_on_another_database_all_exported_cells_must_match(db, book):
+    copy = db.folder / "copy.db"
+    with Database(str(copy), db.folder) as other:
+        other.sql(
+            "CREATE TABLE items (id integer PRIMARY KEY, name STRING, stock integer)",
+            "INSERT INTO items VALUES (1, 'bolt', 10), (2, 'washer', 20)",
+        )
+        result = other.apply(edit(book, A2="EDIT", D2=11, A3="EDIT", D3=21), keep_going=True)
+        assert "another database, from 'nut' to 'washer'" in failures(result)["C3"]
+        assert other.rows("items", "stock") == [(11,), (20,)]
+
+
+def test_the_conflict_check_follows_a_column_that_is_mapped(db, book):
+    db.sql("CREATE VIEW v AS SELECT id AS number, stock AS amount FROM items")
+    path = crudsync.export("v", db.url, db.folder / "v.xlsx", key="number").path
+    edit(path, A2="EDIT", C2=11, A3="EDIT", C3=21, A4="DELETE")
+    db.sql("UPDATE items SET stock = 99 WHERE id IN (1, 3)")
+    result = db.apply(path, "items", map={"number": "id", "amount": "stock"}, keep_going=True)
+    assert outcomes(result) == ["failed", "applied", "failed", "skipped"]
+
+
+@pytest.mark.parametrize("exported", ["the key", "the name"])
+def test_the_conflict_check_follows_a_foreign_key_given_by_name(db, book, exported):
+    db.sql(
+        "CREATE TABLE parts (id integer PRIMARY KEY, item integer,"
+        " FOREIGN KEY (item) REFERENCES items (id))",
+        "INSERT INTO parts VALUES (1, 1), (2, 1), (3, 1)",
+        "CREATE VIEW v AS SELECT p.id, i.name FROM parts AS p JOIN items AS i ON i.id = p.item",
+    )
+    source = "parts" if exported == "the key" else "v"
+    path = crudsync.export(source, db.url, db.folder / "parts.xlsx", key="id").path
+    edit(path, A2="EDIT", C2="nut", A3="EDIT", C3="nut")
+    if exported == "the key":
+        edit(path, C1="item.name", C4=None)
+    db.sql("UPDATE parts SET item = 3 WHERE id = 1")
+    result = db.apply(path, "parts", map="name=item.name", keep_going=True)
+    assert "from 1 to 3" in failures(result)["C2"]
+    assert db.rows("parts") == [(1, 3), (2, 2), (3, 1)]
+
+
+def test_under_another_key_a_row_must_still_be_the_exported_one(db, book):
+    edit(book, A2="DELETE", C2="nut")
+    assert outcomes(db.apply(book, key="name"))[0] == "failed"
+
+
+@pytest.mark.parametrize("options", [{}, {"empty": True}])
+def test_a_new_row_without_an_action_fails(db, book, options):
+    path = crudsync.export("items", db.url, book, **options).path
+    assert "no action" in failures(db.apply(edit(path, C6="nail")))["C6"]
+    assert db.apply(edit(path, A6="ADD")).counts.applied == 1
+    assert db.apply(edit(path, A6=None, A7="ADD", C7="pin")).counts.applied == 1
+
+
+def test_in_a_table_without_a_key_an_edited_or_new_row_needs_an_action(db):
+    db.sql(
+        "CREATE TABLE log (n integer, day date)",
+        "INSERT INTO log VALUES (1, '2027-01-04'), (2, NULL)",
+    )
+    path = crudsync.export("log", db.url, db.folder / "log.xlsx").path
+    assert db.apply(edit(path)).ok
+    assert outcomes(db.apply(edit(path, B3=5, B4=6))) == ["skipped", "failed", "failed"]
+
+
+def test_no_output_replaces_edits_that_have_not_been_applied(db, book):
+    sheet = db.csv("Action,id|DELETE,9", "items.csv")
+    outputs = [
+        lambda **options: crudsync.export("items", db.url, book, **options),
+        lambda **options: db.apply(sheet, report=book, dry_run=True, **options),
+        lambda **options: crudsync.merge(sheet, book, **options),
+    ]
+    for write in outputs:
+        crudsync.export("items", db.url, edit(book), overwrite=True)
+        edited = edit(book, D2=11).read_bytes()
+        with pytest.raises(crudsync.InputError, match="--overwrite"):
+            write()
+        assert book.read_bytes() == edited
+        write(overwrite=True)
+        write()
+    crudsync.export("items", db.url, book)
+    crudsync.export("items", db.url, edit(book))  # Saved again, without an edit.
+    run = db.apply(edit(book, A2="EDIT", D2=11)).run
+    applied = book.read_bytes()
+    crudsync.export("items", db.url, book)
+    db.undo(run)
+    book.write_bytes(applied)
+    with pytest.raises(crudsync.InputError, match="--overwrite"):
+        crudsync.export("items", db.url, book)
+
+
+def test_a_report_that_someone_has_fixed_is_kept_until_it_is_applied(db, book):
+    report, sheet = db.folder / "report.xlsx", db.csv("Action,id,stock|EDIT,1,x", "items.csv")
+    db.apply(sheet, report=report)
+    edit(report, C2=11)
+    with pytest.raises(crudsync.InputError, match="--overwrite"):
+        db.apply(sheet, report=report)
+    assert db.apply(report).ok
+    assert db.apply(sheet, report=report).counts.failed == 1

@@ -234,3 +234,21 @@ def test_every_copy_has_the_id_of_its_export_and_no_other_export_has(path, tmp_p
     [again] = read(export(tmp_path))
     assert before.exported.id == after.exported.id != again.exported.id
     assert after.exported.values == ITEMS
+
+
+@pytest.mark.parametrize("action", ["EDIT", "DELETE", "UPSERT"])
+def test_without_ids_a_key_typed_over_a_lookalike_fails(tmp_path, action):
+    rows = [(id, name, "1", None) for id, name in enumerate("aab", start=1)]
+    with editing(path := export(tmp_path, items(rows=rows))) as tab:
+        tab.delete_cols(ID_COLUMN)
+        tab.delete_rows(3)
+        tab["A2"], tab["B2"], tab["D2"] = action, 2, 7
+        tab["A3"], tab["D3"] = "EDIT", 8
+    assert found(path)[2] == [2]
+
+
+def test_without_ids_a_key_that_was_not_exported_cannot_be_typed_over_one_that_was(path):
+    with editing(path) as tab:
+        tab.delete_cols(ID_COLUMN)
+        tab["A2"], tab["B2"], tab["C2"], tab["D2"], tab["E2"] = "EDIT", 99, "x", 7, "y"
+    assert found(path)[2] == [2]

@@ -5,6 +5,7 @@ import pytest
 from pyarrow import parquet
 from writing_kit import cells_of, editing, export, read, text_file, workbook
 
+import crudsync
 from crudsync.errors import InputError
 from crudsync.model.results import Action
 from crudsync.model.values import Kind, ValueType
@@ -148,3 +149,10 @@ def test_rows_past_excels_limit_are_never_dropped(tmp_path):
     tall = replace(sheet, rows=range(count), actions=[None] * count, cells=[["1"] * count] * 2)
     with pytest.raises(InputError, match=r"CSV .* Parquet"):
         write_merged(tmp_path / "all.xlsx", [tall], Options())
+
+
+def test_an_option_of_apply_is_refused_and_nothing_is_written(tmp_path):
+    (source := tmp_path / "t.csv").write_text("id\n1\n")
+    with pytest.raises(InputError, match="does not take dry_run"):
+        crudsync.merge(source, tmp_path / "all.csv", dry_run=True)
+    assert list(tmp_path.iterdir()) == [source]

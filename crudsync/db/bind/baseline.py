@@ -85,7 +85,7 @@ class _Row:
             if action is Action.UPSERT:
                 # If the row has gone since, adding only its edited cells would be no good.
                 requests.actions[index] = Action.EDIT  # type: ignore[index]
-            if action is not Action.DELETE and self._edited_by and not (edited or self._said):
+            if action is not Action.DELETE and self._exported and not (edited or self._said):
                 self._doubt("It is marked, but as it was exported.", *requests.key)
 
     def _to_write(self, at: int) -> Any:

@@ -34,7 +34,7 @@ class EndState:
         self._plan = plan
         self._stored = stored
         self._undoing = any(part.requests.reversing for part in plan.parts)
-        self._restored = Restored(backend)
+        self._restored = Restored(backend, stored)
         # A trigger may have gone on to change a row that was written earlier, in any table.
         triggers = any(table.watched for table in plan.tables)
         later_writes = len(plan.batches) > 1 or plan.effects
@@ -55,7 +55,7 @@ class EndState:
                     yield from self._read_back(table, key, alike, list(rows.values()))
                 elif self._undoing:
                     own = [last.change for last in alike if last.change is last.cause]
-                    yield from self._restored.without_a_key(table, own, self._stored)
+                    yield from self._restored.without_a_key(table, own)
         yield from self._twins()
 
     def _last_changes(self) -> dict[Table, dict[Hashable, _Last]]:

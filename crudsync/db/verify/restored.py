@@ -22,8 +22,9 @@ _CAUSES = "A trigger, or a column that has been made narrower, may be the cause.
 class Restored:
     """A cell that a trigger merely stamps is named. Any other difference fails its row."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, stored: StoredRows) -> None:
         self._backend = backend
+        self._stored = stored
         self._stamped: dict[str, None] = {}
 
     @property
@@ -36,7 +37,7 @@ class Restored:
         """`change` is the undo's last to the row, and `row` is what is stored now."""
         if not row:
             return Problem("The row is not there after being restored.", _CAUSES)
-        restored, stamped = _restored_cells(change)
+        restored, stamped = self._cells_of(change)
         for at, (column, wanted, now) in enumerate(zip(table.columns, change.new, row)):
             if (
                 column.computed
@@ -52,9 +53,10 @@ class Restored:
         return None
 
     def without_a_key(
-        self, table: Table, changes: Sequence[Change], stored: StoredRows
+        self, table: Table, changes: Sequence[Change]
     ) -> Iterator[tuple[Change, Problem]]:
         """Such a row is judged as its insert returned it, and must then be found by its values."""
+        stored = self._stored
         added = [change for change in changes if change.new]
         for change in added:
             if change in stored and (problem := self.problem(table, change, stored[change])):
@@ -72,6 +74,26 @@ class Restored:
             problem = Problem("The row would not come back with the values that it had.", _CAUSES)
             yield from ((change, problem) for change, count in zip(added, counts) if not count)
 
+    def _cells_of(self, last: Change) -> tuple[set[int], set[int]]:
+        """The cells of a row that the undo sets, and those that a write was seen to stamp."""
+        restored: set[int] = set()
+        stamped: set[int] = set()
+        change: Change | None = last
+        while change and change.new:
+            requests = change.requests
+            if change.old:
+                asked = _differing(change.old, change.new)
+                happened = _differing(self._stored.before(change), self._stored.after(change))
+                restored |= asked
+                stamped |= happened - asked
+            else:
+                given = enumerate(requests.records[change.index])
+                restored.update(at for at, cell in given if cell is not BLANK)
+            if requests.table is last.requests.table:
+                stamped.update(requests.stamped.get(change.index, ()))
+            change = change.before
+        return restored, stamped
+
     def _is_a_stamp(self, column: Column, value: object) -> bool:
         """Whether a value is the present time, in any zone, or the login's name."""
         if isinstance(value, int | float) and column.type.kind is not Kind.BOOLEAN:
@@ -87,20 +109,5 @@ class Restored:
         return str(login).partition("@")[0] if login else None
 
 
-def _restored_cells(last: Change) -> tuple[set[int], set[int]]:
-    """The cells of a row that the undo sets, and those that the run saw the database stamp."""
-    restored: set[int] = set()
-    stamped: set[int] = set()
-    change: Change | None = last
-    while change and change.new:
-        requests = change.requests
-        if change.old:
-            cells = enumerate(zip(change.old, change.new))
-            restored.update(at for at, (old, new) in cells if old != new)
-        else:
-            given = enumerate(requests.records[change.index])
-            restored.update(at for at, cell in given if cell is not BLANK)
-        if requests.table is last.requests.table:
-            stamped.update(requests.stamped.get(change.index, ()))
-        change = change.before
-    return restored, stamped
+def _differing(one: Record, other: Record) -> set[int]:
+    return {at for at, (a, b) in enumerate(zip(one, other)) if a != b}

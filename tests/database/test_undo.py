@@ -1,0 +1,187 @@
+"""Undo reads back what it restored, and a run that could not be undone says so."""
+
+import math
+
+import pytest
+from harness import failures, outcomes
+
+import crudsync
+
+with_row_triggers = pytest.mark.only("sqlite", "postgresql", "mysql")
+
+
+def alter(db, column, declared):
+    change = db.pick(postgresql="ALTER {} TYPE", mysql="MODIFY {}", mssql="ALTER COLUMN {}")
+    db.sql(f"ALTER TABLE t {change.format(column)} {declared}")
+
+
+@pytest.mark.only("postgresql", "mysql", "mssql")
+@pytest.mark.parametrize("row", ["DELETE,1,", "EDIT,1,2"])
+def test_a_narrower_column_stops_an_undo_and_a_wider_one_does_not(db, row):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, n decimal(8,3))", "INSERT INTO t VALUES (1, 1.235)"
+    )
+    run = db.apply(f"Action,id,n|{row}", "t").run
+    alter(db, "n", "decimal(8,1)")
+    after = db.rows("t")
+    assert "was '1.235', and would come back as '1.2'" in failures(db.undo(run))[2]
+    assert db.rows("t") == after
+    alter(db, "n", "decimal(12,5)")
+    assert (db.undo(run).ok, float(db.rows("t")[0][1])) == (True, 1.235)
+
+
+@with_row_triggers
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_a_trigger_that_rewrites_stops_an_undo(db, key):
+    db.sql(
+        "CREATE TABLE p (id integer PRIMARY KEY)",
+        f"CREATE TABLE t (id integer {key}, n integer, up integer,"
+        " FOREIGN KEY (up) REFERENCES p (id) ON DELETE CASCADE)",
+        "INSERT INTO p VALUES (1)",
+        "INSERT INTO t VALUES (1, 5, 1)",
+    )
+    db.rewriting_trigger("t", "INSERT", "n", "NEW.n * 2")
+    run = db.apply("Action,id|DELETE,1", "p", cascade=True).run
+    assert (db.undo(run).counts.failed, db.rows("p"), db.rows("t")) == (1, [], [])
+
+
+@with_row_triggers
+def test_a_column_that_a_trigger_stamps_is_named(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, n integer, made MOMENT)",
+        "INSERT INTO t VALUES (1, 5, '2020-01-01 00:00:00')",
+    )
+    db.rewriting_trigger("t", "INSERT", "made", "CURRENT_TIMESTAMP")
+    undone = db.undo(db.apply("Action,id|DELETE,1", "t").run)
+    assert (undone.ok, db.rows("t", "id, n")) == (True, [(1, 5)])
+    assert undone.notes[-1] == "Not as before the run, as the database stamps it: t.made."
+
+
+def test_only_the_rows_that_followed_a_key_follow_it_back(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, code integer NOT NULL UNIQUE)",
+        "CREATE TABLE c (id integer PRIMARY KEY, code integer,"
+        " FOREIGN KEY (code) REFERENCES t (code) ON UPDATE CASCADE)",
+        "INSERT INTO t VALUES (1, 10)",
+        "INSERT INTO c VALUES (7, 10)",
+    )
+    run = db.apply("Action,id,code|EDIT,1,20", "t", cascade=True).run
+    db.sql("INSERT INTO c VALUES (8, 20)")
+    assert "1 row of c that the run did not change" in failures(db.undo(run))[2]
+    assert (db.undo(run, cascade=True).ok, db.rows("c")) == (True, [(7, 10), (8, 10)])
+
+
+@pytest.mark.only("mysql")
+def test_a_key_that_refers_to_a_column_that_is_not_unique(db):
+    if db.is_oracle_mysql:
+        db.sql("SET SESSION restrict_fk_on_non_standard_key = OFF")
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, grp integer, KEY (grp))",
+        "CREATE TABLE c (id integer PRIMARY KEY, grp integer,"
+        " FOREIGN KEY (grp) REFERENCES t (grp) ON UPDATE CASCADE)",
+        "INSERT INTO t VALUES (1, 10), (2, 20)",
+        "INSERT INTO c VALUES (7, 10), (8, 20)",
+    )
+    result = db.apply("Action,id,grp|EDIT,1,20", "t", cascade=True)
+    assert (result.ok, result.undoable) == (True, False)
+    assert not db.undo(result.run, cascade=True).ok
+
+
+@pytest.mark.only("postgresql")
+def test_a_key_that_sets_one_of_its_columns_to_null(db):
+    db.sql(
+        "CREATE TABLE t (org integer, id integer, PRIMARY KEY (org, id))",
+        "CREATE TABLE c (org integer NOT NULL, up integer,"
+        " FOREIGN KEY (org, up) REFERENCES t ON DELETE SET NULL (up))",
+        "INSERT INTO t VALUES (5, 1)",
+        "INSERT INTO c VALUES (5, 1)",
+    )
+    run = db.apply("Action,org,id|DELETE,5,1", "t", cascade=True).run
+    assert db.rows("c") == [(5, None)]
+    assert (db.undo(run).ok, db.rows("c")) == (True, [(5, 1)])
+
+
+@pytest.mark.only("sqlite", "postgresql")
+def test_a_row_that_refers_to_itself_gets_its_key_back(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, code integer UNIQUE,"
+        " up integer REFERENCES t (code) ON UPDATE CASCADE)",
+        "INSERT INTO t VALUES (1, 10, 10), (2, 20, 10)",
+    )
+    run = db.apply("Action,id,code|EDIT,1,11", "t", cascade=True).run
+    assert (db.undo(run).ok, db.rows("t")) == (True, [(1, 10, 10), (2, 20, 10)])
+
+
+@pytest.fixture
+def orphan(db):
+    """Row 7 has no parent, and row 8 has."""
+    key = "FOREIGN KEY (up) REFERENCES p (id)"
+    db.sql(
+        "CREATE TABLE p (id integer PRIMARY KEY)",
+        f"CREATE TABLE t (id integer PRIMARY KEY, up integer{db.pick(sqlite=f', {key}', default='')})",
+        *db.pick(
+            sqlite=["PRAGMA foreign_keys = 0"], mysql=["SET foreign_key_checks = 0"], default=[]
+        ),
+        "INSERT INTO p VALUES (1)",
+        "INSERT INTO t VALUES (7, 9), (8, 1)",
+        *db.pick(
+            sqlite=[],
+            mysql=[f"ALTER TABLE t ADD {key}"],
+            postgresql=[f"ALTER TABLE t ADD {key} NOT VALID"],
+        ),
+    )
+    return db
+
+
+@with_row_triggers
+@pytest.mark.parametrize("row", ["DELETE,7,", "EDIT,7,1"])
+def test_a_row_that_had_no_parent_comes_back_or_the_run_says_that_it_cannot(orphan, row):
+    result = orphan.apply(f"Action,id,up|{row}|DELETE,8,", "t")
+    assert orphan.undo(result.run).ok == result.undoable == (orphan.dialect == "sqlite")
+    assert (orphan.rows("t") == [(7, 9), (8, 1)]) == result.undoable
+
+
+@pytest.mark.only("sqlite")
+def test_a_row_whose_parent_has_gone_since_does_not_come_back(orphan):
+    run = orphan.apply("Action,id|DELETE,7|DELETE,8", "t").run
+    orphan.sql("DELETE FROM p")
+    assert sorted(outcomes(orphan.undo(run))) == ["failed", "rolled_back"]
+
+
+@pytest.mark.only("postgresql", "mysql", "mssql")
+@pytest.mark.parametrize(
+    ("selected", "undoable"),
+    [("id, notes", True), ("id", False), ("id, notes + 0 AS notes", False)],
+)
+def test_a_delete_through_a_view(db, selected, undoable):
+    db.sql(
+        "CREATE TABLE notes (body STRING)",
+        "CREATE TABLE t (id integer PRIMARY KEY, notes integer)",
+        "INSERT INTO t VALUES (1, 5)",
+        f"CREATE VIEW v AS SELECT {selected} FROM t",
+    )
+    sheet = db.csv("Action,id|DELETE,1")
+    for mode in ({"dry_run": True}, {}):
+        result = db.apply(sheet, "v", key="id", **mode)
+        warned = any("cannot be undone" in note for note in result.notes)
+        assert (result.ok, result.undoable, warned) == (True, undoable, not undoable)
+    if undoable:
+        assert (db.undo(result.run).ok, db.rows("t")) == (True, [(1, 5)])
+
+
+@pytest.mark.only("mysql")
+def test_a_key_that_the_database_does_not_tell(db):
+    db.sql("CREATE TABLE t (id char(36) DEFAULT (uuid()) PRIMARY KEY, n integer)")
+    sheet = db.csv("Action,n|ADD,1")
+    preview, result = db.apply(sheet, "t", dry_run=True), db.apply(sheet, "t")
+    assert preview.undoable == result.undoable == db.undo(result.run).ok != db.is_oracle_mysql
+
+
+@pytest.mark.only("sqlite")
+def test_an_infinite_float_comes_back_in_any_column(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, a integer, b, c json, d date, hex real)",
+        "INSERT INTO t VALUES (1, 9e999, -9e999, 9e999, 9e999, -9e999)",
+    )
+    assert crudsync.undo(db.apply("Action,id|DELETE,1", "t").run, db.url).ok
+    assert db.rows("t") == [(1, math.inf, -math.inf, math.inf, math.inf, -math.inf)]
