@@ -149,6 +149,11 @@ def test_a_formula_counts_only_with_a_result(xml, calculated, cell):
     assert xml_cell(xml, calculated) == cell
 
 
+def test_a_formula_that_xlwt_wrote_is_not_blank():
+    assert xls_cell(xlwt.Formula("1+1"), "General") == NO_RESULT
+    assert xls_cell("", "General") is None
+
+
 def test_formulas_without_results_beyond_the_values_are_not_lost():
     def then(_, sheet):
         sheet.write_array_formula("A4:A5", "{=A2:A3}")

@@ -13,6 +13,7 @@ import xlrd
 from crudsync.errors import InputError
 from crudsync.model.sheets import FIRST_WORKBOOK_DATE, Cell, Origin, Source, sheet_label
 from crudsync.sheets.formats.book import (
+    NO_RESULT,
     Area,
     Book,
     FindHeader,
@@ -28,6 +29,8 @@ from crudsync.sheets.limits import check_extent
 _ENCRYPTED_XLSX = "EncryptedPackage".encode("utf-16-le")
 _DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 _DAY_IN_MILLISECONDS = 86_400_000
+_PROPERTIES = "SummaryInformation".encode("utf-16-le")
+_EMPTY_RESULT = bytes.fromhex("030000000000ffff")
 
 
 def read(source: Source, data: bytes) -> Book:
@@ -45,18 +48,23 @@ def read(source: Source, data: bytes) -> Book:
         if "Can't find workbook" in str(error):
             raise InputError(f"{source.name} is an Office document, but not a workbook.") from None
         raise
+    # A library that cannot calculate stores empty text as the result. It writes no properties.
+    uncalculated = _PROPERTIES not in data and _EMPTY_RESULT in data
+    grid = partial(_grid, workbook, uncalculated)
     # The public way to a sheet's visibility is to load the sheet.
     sheets = zip(workbook.sheet_names(), workbook._sheet_visibility)
     tabs = [
-        Tab(name, partial(_grid, workbook, index, sheet_label(source, name)), not hidden)
+        Tab(name, partial(grid, index, sheet_label(source, name)), not hidden)
         for index, (name, hidden) in enumerate(sheets)
     ]
     return Book(source, Origin.WORKBOOK, tabs)
 
 
-def _grid(workbook: Any, index: int, label: str, find_header: FindHeader) -> Grid:
+def _grid(
+    workbook: Any, uncalculated: bool, index: int, label: str, find_header: FindHeader
+) -> Grid:
     sheet = workbook.sheet_by_index(index)
-    rows = [_row(workbook, sheet, number) for number in range(sheet.nrows)]
+    rows = [_row(workbook, sheet, number, uncalculated) for number in range(sheet.nrows)]
     while rows and not rows[-1]:
         rows.pop()
     check_extent(label, len(rows), max(map(len, rows), default=0), sum(map(len, rows)))
@@ -67,7 +75,7 @@ def _grid(workbook: Any, index: int, label: str, find_header: FindHeader) -> Gri
     return Grid(list(zip_longest(*rows)), hidden, merged)
 
 
-def _row(workbook: Any, sheet: Any, number: int) -> list[Cell]:
+def _row(workbook: Any, sheet: Any, number: int, uncalculated: bool) -> list[Cell]:
     cells: list[Cell] = []
     for column, (kind, value) in enumerate(zip(sheet.row_types(number), sheet.row_values(number))):
         if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
@@ -81,6 +89,8 @@ def _row(workbook: Any, sheet: Any, number: int) -> list[Cell]:
             value = error_cell(xlrd.error_text_from_code.get(value, "#ERROR"))
         elif kind != xlrd.XL_CELL_TEXT:
             value = None
+        elif uncalculated and not value:
+            value = NO_RESULT
         cells.append(value)
     while cells and cells[-1] is None:
         cells.pop()
