@@ -187,7 +187,7 @@ class Executor:
 
     def _needs_reading_back(self, batch: Batch) -> bool:
         table, first = batch.table, batch.changes[0]
-        if table.watched:
+        if table.must_be_read_back:
             return not first.requests.by_value or not any(change.new for change in batch.changes)
         if first.verb is Verb.UPDATE:
             return any(column.computed or column.stamped for column in table.columns)
@@ -231,11 +231,10 @@ class Executor:
         unknown = [c for c, value in zip(table.columns, shape.changes[0].new) if value is UNKNOWN]
         if any(column.sequence for column in unknown):
             self._advance_sequences()
-        # A watched row is read back by its key, if that is sure to be the one that was sent.
-        by_key = table.watched and shape.key and not table.fires(Verb.INSERT, "BEFORE")
-        fetch = (
-            any(c in unknown for c in table.at(shape.key)) if by_key else unknown or table.watched
-        )
+        fetch = bool(unknown) or table.must_be_read_back
+        # Such a row is read back by its key, if that is sure to be the one that was sent.
+        if table.must_be_read_back and shape.key and not table.fires(Verb.INSERT, "BEFORE"):
+            fetch = any(column in unknown for column in table.at(shape.key))
         with backend.inserting(table, columns):
             if fetch and (shape.key or not table.fires(Verb.INSERT, "INSTEAD")):
                 rows = backend.insert_and_fetch(table, columns, vectors)

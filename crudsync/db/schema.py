@@ -198,7 +198,12 @@ class Table:
     @cached_property
     def watched(self) -> bool:
         """Whether a write can do more, less or other than it says."""
-        return self.may_have_triggers or self.is_view
+        return bool(self.triggers) or self.is_view
+
+    @property
+    def must_be_read_back(self) -> bool:
+        """Whether a row may be stored otherwise than it was sent."""
+        return self.watched or self.hides_triggers
 
     @property
     def may_have_triggers(self) -> bool:

@@ -88,7 +88,7 @@ def test_a_limit_of_0_lists_no_run():
 
 
 def test_an_empty_plan_has_no_id_to_show(tmp_path):
-    make_items(tmp_path, "EDIT,1,bolt,")
+    (tmp_path / "items.csv").write_text("Action,id,name\nEDIT,1,bolt\n")
     for arguments in (
         ["apply", "items.csv", "--dry-run"],
         ["apply", "items.csv"],

@@ -175,3 +175,15 @@ def test_the_files_in_a_merged_one_still_tie(db, suffix):
     assert "1.csv changes this cell differently" in failures(db.apply(merged(), "t"))["C5"]
     assert db.apply(merged(), "t", order="name", dry_run=True).ok
     assert (db.apply(merged(order="name"), "t").ok, db.rows("t")) == (True, [(1, 6, 7)])
+
+
+@pytest.mark.only("postgresql", "mysql")
+def test_a_copy_of_the_journal_is_no_rival(t):
+    t.apply("Action,who|ADD,a", "t")
+    t.sql("CREATE SCHEMA other", *(f"CREATE TABLE other.{n} AS SELECT * FROM {n}" for n in JOURNAL))
+    assert t.apply("Action,who|ADD,b", "t").ok
+
+
+def test_a_cell_that_json_cannot_spell_fails_only_its_row(t):
+    sheet = t.csv("Action,who|ADD,+2AA-|ADD,b", "t.csv")
+    assert outcomes(t.apply(sheet, encoding="utf-7")) == ["failed", "rolled_back"]

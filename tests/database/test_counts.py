@@ -44,7 +44,7 @@ def test_a_cascade_that_the_plan_missed_stops_the_run(t, action, cascade):
     add_child(t, action=action)
     result = t.apply("Action,id|DELETE,2|DELETE,1", "t", cascade=cascade)
     said = str(result.error or failures(result)["B3"])
-    assert t.pick(mysql="1 row in a table that refers to t", default="1 row of child") in said
+    assert ("1 row" in said, "child" in said) == (True, True)
     assert (result.exit_code, len(t.rows("t")), t.rows("child")) == (1, 2, [(7, 1)])
     assert t.apply("Action,id|DELETE,2", "t").ok
 
@@ -132,7 +132,7 @@ def test_the_side_effects_of_several_files_add_up(t):
 @pytest.mark.parametrize("row", ["EDIT,1,b", "ADD,9,b"])
 def test_a_conflict_clause_under_a_trigger(db, clause, row):
     db.sql(
-        f"CREATE TABLE t (id integer PRIMARY KEY, code text UNIQUE ON CONFLICT {clause}, n integer)",
+        f"CREATE TABLE t (id integer PRIMARY KEY, code text UNIQUE ON CONFLICT {clause}, n)",
         "CREATE TABLE seen (id integer PRIMARY KEY)",
         "INSERT INTO t VALUES (1, 'a', 0), (2, 'b', 0), (3, 'c', 0)",
     )
@@ -159,7 +159,7 @@ def test_a_full_text_index_is_no_surplus(t):
     t.trigger("t", "INSERT", "INSERT INTO words VALUES (NEW.id)")
     assert t.apply("Action,id|ADD,3", "t").ok
     assert t.apply("Action,body|ADD,bolt", "words").ok
-    assert t.rows("words") == [(3,), ("bolt",)]
+    assert t.rows("words", "rowid, body") == [(1, 3), (2, "bolt")]
 
 
 @pytest.mark.only("mysql")

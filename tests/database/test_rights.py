@@ -166,9 +166,10 @@ def test_no_right_to_move_a_sequence(t, clerk):
 
 
 @pytest.mark.only("mysql")
-def test_a_trigger_is_allowed_for_without_the_right_to_see_its_body(t, clerk):
+@pytest.mark.parametrize("right", ["UPDATE", "UPDATE (name), DELETE", "UPDATE (id, name)"])
+def test_a_trigger_is_allowed_for_without_the_right_to_see_it(t, clerk, right):
     t.sql("CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW SET NEW.name = OLD.name")
-    clerk.grant("SELECT, UPDATE", "t")
+    clerk.grant(f"SELECT, {right}", "t")
     clerk.use_journal()
     assert outcomes(clerk.apply("Action,id,name|EDIT,1,x")) == ["failed"]
 

@@ -116,9 +116,10 @@ def test_a_row_that_refers_to_itself_gets_its_key_back(db):
 def orphan(db):
     """Row 7 has no parent, and row 8 has."""
     key = "FOREIGN KEY (up) REFERENCES p (id)"
+    inline = db.pick(sqlite=f", {key}", default="")
     db.sql(
         "CREATE TABLE p (id integer PRIMARY KEY)",
-        f"CREATE TABLE t (id integer PRIMARY KEY, up integer{db.pick(sqlite=f', {key}', default='')})",
+        f"CREATE TABLE t (id integer PRIMARY KEY, up integer{inline})",
         *db.pick(
             sqlite=["PRAGMA foreign_keys = 0"], mysql=["SET foreign_key_checks = 0"], default=[]
         ),

@@ -27,7 +27,6 @@ READING_OPTIONS = ("dates", "decimal", "key", "map", "ignore", "blank", "null_wo
 
 _NO_SALT = "[]"
 _short_hash = partial(hashlib.blake2b, digest_size=8)
-_cells_as_json = partial(orjson.dumps, default=repr, option=orjson.OPT_PASSTHROUGH_DATACLASS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,15 +41,15 @@ def hash_cells(sheet: Sheet, requests: Requests, options: Options) -> CellHashes
     columns = sorted(_named_cells(sheet), key=lambda column: column[0])
     names = [name for name, _ in columns]
     asked = [sheet.actions, sorted(sheet.left_out), sorted(sheet.problems)]
-    meaning = [getattr(options, name) for name in READING_OPTIONS]
+    meaning = ascii([getattr(options, name) for name in READING_OPTIONS])
     export = sheet.exported.id if sheet.exported else None
-    digest = hashlib.sha256(_cells_as_json([asked, meaning, export, names]))
+    digest = hashlib.sha256(_spelled([asked, meaning, export, names]))
     for _, cells in columns:
-        digest.update(_cells_as_json(cells))
+        digest.update(_spelled(cells))
     indexes = _keyless(sheet, requests)
-    layout = _short_hash(_cells_as_json(names)).hexdigest()
+    layout = _short_hash(_spelled(names)).hexdigest()
     rows = zip(repeat(layout, len(indexes)), *(_at(cells, indexes) for _, cells in columns))
-    hashes = [each.hexdigest() for each in map(_short_hash, map(_cells_as_json, rows))]
+    hashes = [each.hexdigest() for each in map(_short_hash, map(_spelled, rows))]
     return CellHashes(digest.hexdigest(), dict(zip(indexes, hashes)))
 
 
@@ -80,6 +79,13 @@ def hash_rows(requests: Requests, indexes: Sequence[int], salt: str = _NO_SALT) 
     )
     hashes = [each.hexdigest() for each in map(_short_hash, map(dumps, zip(repeat(salt), given)))]
     return dict(zip(indexes, hashes))
+
+
+def _spelled(cells: object) -> bytes:
+    try:
+        return orjson.dumps(cells, default=repr, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+    except orjson.JSONEncodeError:  # Half a surrogate pair, or an integer past 64 bits.
+        return ascii(cells).encode()
 
 
 def _at(values: Sequence[Any], indexes: Sequence[int]) -> Iterable[Any]:

@@ -62,20 +62,32 @@ class Journal:
         for other in _journals(self.catalog):
             if self._is_own(other, self.catalog):
                 continue
-            if shared := unchecked & self._tables_of(other.schema, unchecked):
+            if shared := self._known_only_to(other.schema, unchecked):
                 label = self.catalog.label(min(shared))
                 message = f"The journal in {other.schema} may have earlier runs for {label}."
                 raise InputError(message, _CHOOSE)
         self._without_rivals |= unchecked
 
-    def _tables_of(self, schema: str, wanted: set[TableName]) -> set[TableName]:
-        """Those that another journal has runs for. If it cannot be read, those that it may have."""
+    def _known_only_to(self, schema: str, tables: set[TableName]) -> set[TableName]:
+        """The tables for which another journal has, or may have, runs that this one lacks."""
         sheets = TableName(schema, "crudsync_sheets")
-        if sheets not in self.catalog.labels or not self.backend.may_read(Table(sheets, "", ())):
+        if sheets not in self.catalog.labels or not self._may_read(sheets):
             own = self.schema or self.backend.default_schema()
-            return {name for name in wanted if name.schema != own}
-        sql = f"SELECT DISTINCT table_schema, table_name FROM {self.backend.qualified(sheets)}"
-        return {TableName(*row) for row in self.backend.query(sql)}
+            return {name for name in tables if name.schema != own}
+
+        def recorded(table: str) -> set[Record]:
+            sql = f"SELECT table_schema, table_name, run, rows_hash FROM {table}"
+            among = f"table_schema IN ({', '.join(P * len(tables))})"
+            rows = self.backend.query(f"{sql} WHERE {among}", [name.schema for name in tables])
+            return {row for row in map(tuple, rows) if row[:2] in tables}
+
+        theirs = recorded(self.backend.qualified(sheets))
+        if theirs and self.version:
+            theirs -= recorded(self.table("sheets"))  # It may be a copy of this one.
+        return {TableName(*row[:2]) for row in theirs}
+
+    def _may_read(self, name: TableName) -> bool:
+        return self.backend.may_read(Table(name, name.name, columns=()))
 
     @cached_property
     def version(self) -> str | None:
@@ -86,7 +98,7 @@ class Journal:
         own = next((name for name in _journals(catalog) if self._is_own(name, catalog)), None)
         if own is None:
             return None
-        if self.schema and not self._named and not self.backend.may_read(Table(own, "", ())):
+        if self.schema and not self._named and not self._may_read(own):
             raise InputError(
                 f"This login cannot read the journal, which is in the schema {own.schema}.",
                 "Grant it the use of the tables crudsync_* there. To keep a separate journal, name"

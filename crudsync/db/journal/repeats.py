@@ -244,8 +244,11 @@ class _Repeats:
     def _has_the_same_bytes(self, row: SheetRow, each: Guarded) -> bool:
         """Version 0.1.0 kept no hash of the cells, but that of the file stands in for one."""
         same = (row.file_hash, row.sheet_name) == (each.row.file_hash, each.row.sheet_name)
-        if row.cells_hash or not same or not (action := self._options.action):
-            return same and not row.cells_hash
+        if row.cells_hash or not same:
+            return False
+        if not (action := self._options.action):
+            return True
+        # The same file may first add rows and then, with another --action, delete them.
         parts = reading.changes(self._earlier.journal, row.run, row.sheet)
         deleted = any(entry[0] == Verb.DELETE for part in parts for entry in part.entries)
         return deleted == (action is Action.DELETE)
@@ -286,7 +289,8 @@ class _Repeats:
             matched, others = self._added_by(row, each, unmatched)
             for index in matched:
                 each.verdicts.setdefault(index, _verdict(row, each.row))
-            unmatched = [index for index in unmatched if index not in matched]
+            if matched:
+                unmatched = [index for index in unmatched if index not in matched]
             is_this_copy = matched or (each.copies and row.run in each.copies.own_runs)
             if others and is_this_copy and row.export_id and row.export_id == each.row.export_id:
                 corrected = row.run

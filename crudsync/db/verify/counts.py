@@ -149,6 +149,9 @@ class RowCounts:
     def _surplus_in_unnamed_tables(self, count: int, expected: Expected) -> SurplusError:
         parents = some_of([table.label for table in expected.tables])
         rows = f"changed {counted(count, 'row')} in a table that refers to {parents}"
+        backend = self._catalog.backend
+        if children := [c for table in expected.tables for c in backend.cascading_children(table)]:
+            rows += f" ({some_of(children)})"
         return SurplusError(rows, self._remedy())
 
     def _remedy(self) -> str | None:

@@ -36,7 +36,7 @@ class EndState:
         self._undoing = any(part.requests.reversing for part in plan.parts)
         self._restored = Restored(backend, stored)
         # A trigger may have gone on to change a row that was written earlier, in any table.
-        triggers = any(table.watched for table in plan.tables)
+        triggers = any(table.must_be_read_back for table in plan.tables)
         later_writes = len(plan.batches) > 1 or plan.effects
         self._reads_all = bool((triggers and later_writes) or self._undoing)
 

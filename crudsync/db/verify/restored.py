@@ -45,7 +45,7 @@ class Restored:
                 or mean_the_same(column.type, wanted, now)
             ):
                 continue
-            is_stamp = at in stamped or (table.watched and self._is_a_stamp(column, now))
+            is_stamp = at in stamped or (table.must_be_read_back and self._is_a_stamp(column, now))
             if at in restored and not is_stamp:
                 message = f"{column.name} was {shown(wanted)}, and would come back as {shown(now)}."
                 return Problem(message, _CAUSES)
@@ -66,7 +66,7 @@ class Restored:
             at
             for at, column in enumerate(table.columns)
             if column.storage.comparable
-            and not (table.watched and column.type.kind in (Kind.DATE, Kind.TIMESTAMP))
+            and not (table.must_be_read_back and column.type.kind in (Kind.DATE, Kind.TIMESTAMP))
             and not any(isinstance(row[at], Gap) for row in rows)
         ]
         if key:

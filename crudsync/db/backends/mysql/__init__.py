@@ -101,6 +101,9 @@ class MySQL(Backend):
         numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
         if numbers < ((10, 6) if self.mariadb else (8, 0, 19)):
             raise InputError(f"{version} is too old. MariaDB 10.6 or MySQL 8.0.19 is needed.")
+        self._shows_triggers = ["TRIGGER"]
+        if self.mariadb and numbers >= (10, 11):
+            self._shows_triggers += ["INSERT", "UPDATE", "DELETE"]
         # A character can take four bytes, and those a third more on their way.
         self.chunk_bytes = min(self.chunk_bytes, self._packet // 6)
         kept = [mode for mode in modes.split(",") if mode not in _DROPPED_MODES]
@@ -182,8 +185,7 @@ class MySQL(Backend):
 
     def describe(self, name: TableName, label: str) -> Table:
         table = catalog.describe(self, name, label, mariadb=self.mariadb)
-        # MariaDB shows triggers to any login that may write.
-        return replace(table, hides_triggers=not (self.mariadb or self._grants.on(name, "TRIGGER")))
+        return replace(table, hides_triggers=not self._grants.on(name, *self._shows_triggers))
 
     def identity(self) -> Sequence[object]:
         return self.query("SELECT @@hostname, @@port, @@datadir, DATABASE()")[0]
@@ -204,7 +206,7 @@ class MySQL(Backend):
         """A foreign key may come from any database of the server."""
         if self._grants.everywhere(*SHOWS_A_TABLE):
             return None
-        if not self.mariadb or table.watched:
+        if not self.mariadb or table.is_view:
             return "REFERENCES ON *.*"
         if not self._grants.on(TableName(table.name.schema, ""), *SHOWS_A_TABLE):
             return f"REFERENCES ON {self.quote(table.name.schema)}.*"
@@ -237,6 +239,14 @@ class MySQL(Backend):
             return nullcontext()
         read = partial(counting.rows_modified, self)
         return nullcontext(RowCounter(read, lambda _: False, at_the_end=True))
+
+    def cascading_children(self, table: Table) -> list[str]:
+        keys = "innodb_sys_foreign" if self.mariadb else "innodb_foreign"
+        # The four lowest bits of the type stand for the actions that change rows.
+        sql = f"SELECT for_name FROM information_schema.{keys} WHERE ref_name = {P} AND type & 15"
+        return sorted(
+            {name.replace("/", ".") for (name,) in self.query(sql, ["/".join(table.name)])}
+        )
 
     def count_with_rivals(
         self, table: Table, key: Sequence[Column], keys: Sequence[Record]
