@@ -154,8 +154,8 @@ class Summary:
     def _files(self) -> None:
         files = self._result.files
         alike = len({(file.status, file.run) for file in files}) <= 1
-        told_by_rows = len(files) == 1 and self._result.counts.failed
-        if told_by_rows or (alike and not any(f.error or f.passed_over for f in files)):
+        told_above = len(files) == 1 and (self._result.counts.failed or files[0].passed_over)
+        if told_above or (alike and not any(f.error or f.passed_over for f in files)):
             return
         if not self._everything and len(files) > _ITEMS:
             files = sorted(files, key=lambda file: (not file.error, file.passed_over))

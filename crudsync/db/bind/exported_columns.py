@@ -1,7 +1,7 @@
 """Which column of the table each exported column has become, through --map and --table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from crudsync.db.bind.headers import Target, position_of
 from crudsync.db.catalog import Catalog
@@ -11,11 +11,10 @@ from crudsync.model.sheets import Sheet, fold
 from crudsync.options import Options
 
 
-@dataclass(frozen=True, slots=True)
-class ExportedColumns:
+class ExportedColumns(NamedTuple):
     """Empty for a sheet that was not exported."""
 
-    places: Mapping[int, int] = field(default_factory=dict)
+    places: Mapping[int, int] = {}
     """For a position in the table, the place of its value in an exported row."""
     key: tuple[int, ...] = ()
     """The positions of the key that the rows were exported by."""

@@ -8,10 +8,9 @@ Both are stored formats.
 import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -29,8 +28,7 @@ _NO_SALT = "[]"
 _short_hash = partial(hashlib.blake2b, digest_size=8)
 
 
-@dataclass(frozen=True, slots=True)
-class CellHashes:
+class CellHashes(NamedTuple):
     sheet: str
     keyless: dict[int, str]
     """For each row that would add without a key."""
