@@ -10,7 +10,7 @@ from crudsync.db.catalog import Catalog
 from crudsync.db.plan.records import Batch, Change, Later, Plan
 from crudsync.db.requests import Requests
 from crudsync.db.schema import Column, Table, Vector
-from crudsync.db.statements import inserted, shapes, statements
+from crudsync.db.statements import deletes_sparing, inserted, shapes, statements
 from crudsync.db.stored_rows import StoredRows
 from crudsync.db.verify.counts import SurplusError, counting
 from crudsync.db.verify.end_state import EndState
@@ -50,6 +50,7 @@ class Executor:
         self._lost: set[tuple[Table, Hashable]] = set()
         self._given: dict[Column, list[Vector]] = {}
         self._in_flight: list[Change] = []
+        self._among_twins: set[Change] = set()
         self.done = 0
         self.failures: dict[Change, Problem] = {}
         self.ended_by: list[Change] | None = None
@@ -64,6 +65,8 @@ class Executor:
     def run(self, plan: Plan) -> None:
         """Writes the plan and checks what happened. A refusal that is no one row's is raised."""
         self._require_rights(plan)
+        fates = (part.fates[index] for part in plan.parts for index in part.among_twins)
+        self._among_twins = {fate for fate in fates if isinstance(fate, Change)}
         with counting(self._catalog, plan, each_batch=self._count_each_batch) as self._counts:
             self._write_all(plan)
             if self.failures or self.ended_by is not None or self._doomed:
@@ -187,8 +190,11 @@ class Executor:
 
     def _needs_reading_back(self, batch: Batch) -> bool:
         table, first = batch.table, batch.changes[0]
+        if table.must_be_read_back and first.requests.by_value:
+            # A row that is found by its values may be another one, added or left in place.
+            return not any(change.new or change in self._among_twins for change in batch.changes)
         if table.must_be_read_back:
-            return not first.requests.by_value or not any(change.new for change in batch.changes)
+            return True
         if first.verb is Verb.UPDATE:
             return any(column.computed or column.stamped for column in table.columns)
         return (
@@ -208,6 +214,9 @@ class Executor:
         with backend.allowing_orphans() if restores_orphans else nullcontext():
             if verb is Verb.INSERT:
                 count = self._insert(planned, shape)
+            elif self._among_twins and not self._among_twins.isdisjoint(planned.changes):
+                deletes = deletes_sparing(backend, planned, self._among_twins)
+                count = sum(map(backend.write, deletes))
             elif verb is Verb.DELETE and table in backend.unlocked:
                 count = self._delete_unlocked(planned, shape)
             else:

@@ -1,6 +1,7 @@
 """Splits a batch into the shapes that one statement can take."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from itertools import compress, groupby, repeat
 from operator import is_, ne
 
@@ -88,6 +89,18 @@ def statements(backend: Backend, shape: Batch) -> Iterator[Statement]:
         stamped = ((c, v) for c, v in zip(table.columns, shape.new) if c.stamped and c not in named)
         assignments += (Assignment(column, values) for column, values in stamped)
     return backend.updates(table, key, [shape.old[at] for at in shape.key], assignments)
+
+
+def deletes_sparing(
+    backend: Backend, shape: Batch, among_twins: Container[Change]
+) -> Iterator[Statement]:
+    """Like `statements`, for deletes of which some must leave an identical row in place."""
+    if others := [change for change in shape.changes if change not in among_twins]:
+        yield from statements(backend, shape.of(others))
+    pick = picker(shape.key)
+    values = Counter(pick(change.old) for change in shape.changes if change in among_twins)
+    for value, rows in values.items():
+        yield backend.delete_some(shape.table, shape.table.at(shape.key), value, rows)
 
 
 def _assignments(shape: Batch) -> Iterator[Assignment]:

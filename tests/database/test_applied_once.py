@@ -68,7 +68,6 @@ def test_a_row_without_a_key_is_held_against_every_run_that_stands(t):
 
     assert [add("a"), add("b"), add("a")] == [["applied"], ["applied"], ["failed"]]
     assert add("a", "a", "c", keep_going=True) == ["failed", "applied", "applied"]
-    assert t.undo(1).counts.failed == 1  # It now has a twin.
     assert t.undo(2).ok
     assert add("b", "a", "a", "a", dry_run=True) == ["planned", "failed", "failed", "planned"]
 

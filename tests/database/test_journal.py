@@ -152,11 +152,9 @@ def test_undo_without_a_key(items):
     items.sql("INSERT INTO sales VALUES ('old', 1)")
     run = items.apply("what,amount|a,1|a,1|,2|b,", "sales", action="add").run
     items.sql("INSERT INTO sales VALUES ('a', 1)")
-    assert "cannot be told" in failures(items.undo(run))[2]
-    items.sql("DELETE FROM sales WHERE what = 'a'", "INSERT INTO sales VALUES ('a', 1), ('a', 1)")
     undone = items.undo(run)
-    assert (undone.counts.applied, items.rows("sales")) == (4, [("old", 1)])
-    assert items.undo(undone.run).counts.applied == len(items.rows("sales")) - 1 == 4
+    assert (undone.counts.applied, items.rows("sales")) == (4, [("a", 1), ("old", 1)])
+    assert items.undo(undone.run).counts.applied == len(items.rows("sales")) - 2 == 4
 
 
 def test_undo_after_a_column_was_added(items):

@@ -10,6 +10,7 @@ import random
 from collections import Counter
 
 import pytest
+from harness import failures
 from random_runs import random_files, random_login
 from random_schemas import SIDE_TABLES, Schema
 
@@ -105,10 +106,8 @@ def check_undo(schema, result, before, after):
         return "applied and undone"
     assert schema.dump() == after
     if result.undoable:
-        # What no preview can know: a trigger that rewrites, and a twin of a row without a key.
-        reasons = [row.reason for row in undone.where("failed")]
-        rewrites = any(shape.trigger == "rewrite" for shape in schema.shapes)
-        assert rewrites or any("cannot be told from" in each for each in reasons), reasons
+        # No preview can know what a trigger will make of a row that is put back.
+        assert any(shape.trigger == "rewrite" for shape in schema.shapes), failures(undone)
     return "applied, and undo refused"
 
 

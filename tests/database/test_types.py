@@ -96,6 +96,8 @@ def test_an_add_to_a_table_without_a_key_is_undone(db, types):
     t = Sampler(db, types, key="integer").fill()
     before = t.stored()
     added = done(db.apply(t.sheet("ADD", first_id=101), "t"))
+    twins = done(db.apply(t.sheet("ADD", first_id=101), "t", again=True))
+    done(db.undo(twins.run))
     assert t.stored() == {name: values * 2 for name, values in before.items()}
     done(db.undo(added.run))
     assert t.stored() == before

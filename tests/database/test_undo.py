@@ -186,3 +186,26 @@ def test_an_infinite_float_comes_back_in_any_column(db):
     )
     assert crudsync.undo(db.apply("Action,id|DELETE,1", "t").run, db.url).ok
     assert db.rows("t") == [(1, math.inf, -math.inf, math.inf, math.inf, -math.inf)]
+
+
+@pytest.mark.parametrize("audited", [False, True])
+def test_rows_without_a_key_are_taken_from_among_their_twins(db, audited):
+    db.sql(
+        "CREATE TABLE t (who STRING, n integer)",
+        "CREATE TABLE seen (n integer)",
+        "INSERT INTO t VALUES ('a', 1), ('a', 1), ('b', NULL), ('c', 3)",
+    )
+    if audited:
+        db.trigger("t", "DELETE", "INSERT INTO seen VALUES (1)")
+    before = db.rows("t", "who, n")
+    run = db.apply("Action,who,n|ADD,a,1|ADD,b,|ADD,d,4|ADD,b,", "t").run
+    assert (db.undo(run).counts.applied, db.rows("t", "who, n")) == (4, before)
+
+
+@pytest.mark.only("sqlite", "mysql", "mssql")
+def test_a_row_that_is_only_equal_by_its_collation_is_no_twin(db):
+    collation = db.pick(sqlite="COLLATE NOCASE", default="")
+    db.sql(f"CREATE TABLE t (who varchar(9) {collation})", "INSERT INTO t VALUES ('A')")
+    run = db.apply("Action,who|ADD,a", "t").run
+    assert "cannot be told from 1 other row" in failures(db.undo(run))[2]
+    assert sorted(db.rows("t")) == [("A",), ("a",)]

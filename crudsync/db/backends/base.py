@@ -201,19 +201,20 @@ class Backend(Session):
             start += size
 
     def _matching(
-        self, key: Sequence[Column], keys: Sequence[Record]
+        self, key: Sequence[Column], keys: Sequence[Record], alias: str = "t"
     ) -> Iterator[tuple[Chunk, str, Sequence[int]]]:
         """Chunks of `keys`, each with its join condition and the places of its keys in `keys`."""
         for places, nulls, vectors in _by_nulls(keys):
             condition = " AND ".join(
-                f"t.{self.quote(column.name)} IS NULL" if null else self._equal(column, at)
+                self._equal(column, at, alias, null=null)
                 for at, (column, null) in enumerate(zip(key, nulls))
             )
             for chunk in self.chunks(storages_of(key), vectors):
                 yield chunk, condition, places[chunk.start : chunk.start + chunk.size]
 
-    def _equal(self, column: Column, at: int) -> str:
-        return f"t.{self.quote(column.name)} = {_comparable(column, at)}"
+    def _equal(self, column: Column, at: int, alias: str = "t", *, null: bool = False) -> str:
+        name = f"{alias}.{self.quote(column.name)}"
+        return f"{name} IS NULL" if null else f"{name} = {_comparable(column, at)}"
 
     # Reading
 
@@ -423,6 +424,12 @@ class Backend(Session):
         for chunk, on, _ in self._matching(key, keys):
             sql = self.delete_sql(table, key, chunk.source, on)
             yield Statement(sql, chunk.parameters, chunk.size)
+
+    @abstractmethod
+    def delete_some(
+        self, table: Table, key: Sequence[Column], value: Record, rows: int
+    ) -> Statement:
+        """Deletes so many of the rows that have this value, whichever they are."""
 
     def delete_and_fetch(self, table: Table, statement: Statement) -> list[Record]:
         """Runs one of `deletes`, and returns the rows as they were. Only for `unlocked` tables."""

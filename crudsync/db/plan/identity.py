@@ -5,7 +5,7 @@ keys, or a cascade changes a key, the value does not: each row is looked for whe
 """
 
 from bisect import bisect_left
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from crudsync.db.plan.constraints import Constraints
 from crudsync.db.plan.decide import Decider
@@ -15,6 +15,7 @@ from crudsync.db.requests import Requests
 from crudsync.db.schema import Record, Table, picker
 from crudsync.model.results import Action
 from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.rules import Verb
 from crudsync.wording import counted
 
 
@@ -83,14 +84,16 @@ class RowFinder:
     def _one_of_identical(
         self, decider: Decider, index: int, rows: dict[Hashable, Record]
     ) -> Hashable | None:
-        """In a table without a key, identical rows can be deleted only all together."""
+        """In a table without a key, any one of several identical rows is as good as another."""
         requests = decider.requests
         deletes = self._deletes_of(requests)[self._facts.tokens[requests][index]]
         to_come = len(deletes) - bisect_left(deletes, index)
         if len(rows) > to_come:
-            others = counted(len(rows) - to_come, "other row")
-            decider.fail(index, f"It cannot be told from {others} with the same values.", None)
-            return None
+            if not _are_interchangeable(requests.table, rows.values()):
+                others = counted(len(rows) - to_come, "other row")
+                decider.fail(index, f"It cannot be told from {others} with the same values.", None)
+                return None
+            decider.part.among_twins.add(index)
         if not rows:
             decider.fail(index, f"It has changed or gone since {requests.expected_since}.", None)
             return None
@@ -108,3 +111,11 @@ class RowFinder:
                 if requests.actions[index] is Action.DELETE:
                     deletes.setdefault(token, []).append(index)
         return self._deletes[requests]
+
+
+def _are_interchangeable(table: Table, rows: Iterable[Record]) -> bool:
+    """Rows that the database takes to be equal may still differ, as in their letter case."""
+    shows_whole_rows = not (table.is_view or table.inherited)
+    if not shows_whole_rows or table.referrers or table.fires(Verb.DELETE, "INSTEAD"):
+        return False
+    return len(set(map(repr, rows))) == 1

@@ -77,6 +77,8 @@ class Part:
     warnings: dict[int, str] = field(default_factory=dict)
     doubts: dict[int, str] = field(default_factory=dict)
     """Rows that may fail. Only the database can tell."""
+    among_twins: set[int] = field(default_factory=set)
+    """Deletes of a row without a key, beside which an identical row is to stay."""
 
 
 class Difference(NamedTuple):

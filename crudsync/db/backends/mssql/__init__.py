@@ -148,6 +148,13 @@ class SqlServer(Batches, Backend):
             return self._without_join("DELETE t", table, source, on)
         return super().delete_sql(table, key, source, on)
 
+    def delete_some(
+        self, table: Table, key: Sequence[Column], value: Record, rows: int
+    ) -> Statement:
+        [(chunk, on, _)] = self._matching(key, [value])
+        sql = self._without_join(f"DELETE TOP ({rows:d}) t", table, chunk.source, on)
+        return Statement(sql, chunk.parameters, rows)
+
     def _without_join(self, write: str, table: Table, source: str, on: str) -> str:
         return (
             f"WITH s AS (SELECT * FROM {source}) {write} FROM {self.qualified(table.name)} AS t"

@@ -310,6 +310,16 @@ class MySQL(Backend):
         assigned = ", ".join(f"t.{name} = {value}" for name, value in sets.items())
         return f"UPDATE {self.join_sql(table, key, source, on)} SET {assigned}"
 
+    def delete_some(
+        self, table: Table, key: Sequence[Column], value: Record, rows: int
+    ) -> Statement:
+        # Only a DELETE without a join takes a LIMIT, and MariaDB's takes no alias.
+        name = self.qualified(table.name)
+        [(chunk, on, _)] = self._matching(key, [value], alias=name)
+        matches = f"EXISTS (SELECT 1 FROM (SELECT * FROM {chunk.source} LIMIT 1) AS s WHERE {on})"
+        sql = self.limited(f"DELETE FROM {name} WHERE {matches}", rows)
+        return Statement(sql, chunk.parameters, rows)
+
     def inserts(
         self, table: Table, columns: Sequence[Column], vectors: Sequence[Vector]
     ) -> Iterator[Statement]:

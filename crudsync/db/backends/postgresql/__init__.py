@@ -15,6 +15,7 @@ from crudsync.db.backends.base import (
     Listing,
     Reading,
     RowCounter,
+    Statement,
     select_from,
 )
 from crudsync.db.backends.postgresql import catalog, types
@@ -231,6 +232,15 @@ class PostgreSQL(Backend):
 
     def delete_sql(self, table: Table, key: Sequence[Column], source: str, on: str) -> str:
         return f"DELETE FROM {self.qualified(table.name)} AS t USING {source} WHERE {on}"
+
+    def delete_some(
+        self, table: Table, key: Sequence[Column], value: Record, rows: int
+    ) -> Statement:
+        [(chunk, on, _)] = self._matching(key, [value])
+        matched = f"SELECT t.tableoid, t.ctid FROM {self.join_sql(table, key, chunk.source, on)}"
+        some = f"(tableoid, ctid) IN ({self.limited(matched, rows)})"
+        sql = f"DELETE FROM {self.qualified(table.name)} WHERE {some}"
+        return Statement(sql, chunk.parameters, rows)
 
     def as_stored(self, column: Column, values: Vector) -> list[Any]:
         try:

@@ -206,6 +206,15 @@ class SQLite(Backend):
         rows = zip(*encoded(storages_of(key), list(zip(*keys))))
         yield Statement(sql, rows, len(keys), many=True)
 
+    def delete_some(
+        self, table: Table, key: Sequence[Column], value: Record, rows: int
+    ) -> Statement:
+        name = self.qualified(table.name)
+        newest = f"SELECT _rowid_ FROM {name} WHERE {self._where(key)} ORDER BY _rowid_ DESC"
+        sql = f"DELETE FROM {name} WHERE _rowid_ IN ({self.limited(newest, rows)})"
+        [parameters] = zip(*encoded(storages_of(key), list(zip(value))))
+        return Statement(sql, parameters, rows)
+
     def _where(self, key: Sequence[Column]) -> str:
         return " AND ".join(
             f"{self.quote(column.name)} IS {fill(column.storage.match or '{}', P)}"
