@@ -51,6 +51,7 @@ class _Undoing:
         self._requests = opposite(run, reading.changes(journal, run), orphans, catalog)
         self.undoes: int | None = run
         self.tables = list(dict.fromkeys(requests.table for requests in self._requests))
+        journal.require_original(run, [table.name for table in self.tables])
         self.notes = [
             f"The triggers of {table.label} fire again, and what they did elsewhere stays:"
             f" {', '.join(dict.fromkeys(trigger.name for trigger in table.triggers))}."

@@ -3,7 +3,8 @@
 import math
 
 import pytest
-from harness import failures, outcomes
+import sqlalchemy as sa
+from harness import JOURNAL, failures, outcomes
 
 import crudsync
 
@@ -209,3 +210,18 @@ def test_a_row_that_is_only_equal_by_its_collation_is_no_twin(db):
     run = db.apply("Action,who|ADD,a", "t").run
     assert "cannot be told from 1 other row" in failures(db.undo(run))[2]
     assert sorted(db.rows("t")) == [("A",), ("a",)]
+
+
+@pytest.mark.only("mysql")
+def test_an_undo_in_a_copied_database_leaves_the_original_alone(db):
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY)", "CREATE SCHEMA other")
+    run = db.apply("Action,id|ADD,1", "t").run
+    for name in ("t", *JOURNAL):
+        db.sql(
+            f"CREATE TABLE other.{name} LIKE {name}", f"INSERT other.{name} SELECT * FROM {name}"
+        )
+    copy = sa.make_url(db.url).set(database="other").render_as_string(hide_password=False)
+    with pytest.raises(crudsync.InputError, match="This journal is a copy"):
+        crudsync.undo(run, copy)
+    assert db.rows("t") == [(1,)]
+    assert (db.undo(run).ok, db.rows("t")) == (True, [])

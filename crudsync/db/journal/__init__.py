@@ -86,6 +86,22 @@ class Journal:
             theirs -= recorded(self.table("sheets"))  # It may be a copy of this one.
         return {TableName(*row[:2]) for row in theirs}
 
+    def require_original(self, run: int, tables: Sequence[TableName]) -> None:
+        """A copied schema's journal still names the original's tables. Undo must not go there."""
+        for other in _journals(self.catalog):
+            runs = TableName(other.schema, "crudsync_runs")
+            theirs = [name for name in tables if name.schema == other.schema]
+            if not theirs or self._is_own(other, self.catalog) or not self._may_read(runs):
+                continue
+            sql = f"SELECT plan_id, committed_at FROM {{}} WHERE run = {P}"
+            original = self.backend.query(sql.format(self.backend.qualified(runs)), [run])
+            if original == self.backend.query(sql.format(self.table("runs")), [run]):
+                raise InputError(
+                    f"This journal is a copy of the one in {other.schema}, and run {run} changed"
+                    f" {self.catalog.label(theirs[0])}, not a copy of that table.",
+                    f"To undo it there, use --journal-schema {other.schema}.",
+                )
+
     def _may_read(self, name: TableName) -> bool:
         return self.backend.may_read(Table(name, name.name, columns=()))
 
