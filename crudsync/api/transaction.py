@@ -190,7 +190,7 @@ class Transaction:
             try:
                 amended = executor.finish(plan)
                 if self.journal:
-                    self._outlook.obstacles.extend(keys_not_told(plan))
+                    self._outlook.obstacles.extend([*executor.obstacles, *keys_not_told(plan)])
                 status = undone if options.rehearse else Status.COMMITTED
                 result = self._result(status, planned, notes=executor.notes)
                 result = replace(result, side_effects=executor.side_effects)

@@ -57,6 +57,8 @@ class Executor:
         """If the database ended the transaction: the changes of the statement that it was on."""
         self.side_effects: list[SideEffect] | None = None
         self.notes: list[str] = []
+        self.obstacles: list[str] = []
+        """What stands in the way of an undo, and showed only once the plan was written."""
 
     @property
     def has_enough(self) -> bool:
@@ -78,6 +80,7 @@ class Executor:
             if not self.failures:
                 self.side_effects = self._counts.finish()
                 self.notes = [*self._counts.notes, *end_state.notes]
+                self.obstacles = end_state.obstacles
 
     def _write_all(self, plan: Plan) -> None:
         total = plan.size

@@ -185,3 +185,12 @@ def test_a_value_that_cannot_be_read_whole_stops_the_run(db, share):
     with pytest.raises(crudsync.InputError, match="max_allowed_packet"):
         db.apply("Action,id|DELETE,1", "t")
     assert db.rows("t", "length(body)") == [(size,)]
+
+
+@pytest.mark.only("postgresql")
+def test_a_table_that_a_trigger_empties_is_named(t):
+    t.sql("CREATE TABLE cache (n integer)", "INSERT INTO cache VALUES (1)")
+    t.trigger("t", "DELETE", "TRUNCATE cache")
+    result = t.apply("Action,id|DELETE,1", "t")
+    assert (result.ok, result.side_effects) == (True, None)
+    assert "Triggers emptied or remade cache" in result.notes[0]

@@ -225,3 +225,30 @@ def test_an_undo_in_a_copied_database_leaves_the_original_alone(db):
         crudsync.undo(run, copy)
     assert db.rows("t") == [(1,)]
     assert (db.undo(run).ok, db.rows("t")) == (True, [])
+
+
+def test_no_undo_is_offered_once_a_trigger_has_removed_an_edited_row(db):
+    db.sql(*(f"CREATE TABLE {name} (id integer PRIMARY KEY, n integer)" for name in "ab"))
+    db.sql("INSERT INTO a VALUES (1, 1)")
+    db.trigger("b", "INSERT", "DELETE FROM a")
+    files = [db.csv("Action,id,n|UPSERT,1,2", name) for name in ("a.csv", "b.csv")]
+    result = crudsync.apply(files, db.url)
+    assert (result.ok, result.undoable, db.undo(result.run).ok) == (True, False, False)
+    assert "a trigger removes a row of a that it edits" in result.notes[0]
+
+
+@pytest.mark.only("sqlite", "postgresql", "mysql")
+def test_no_undo_is_offered_where_one_key_follows_and_another_lets_go(db):
+    db.sql(
+        "CREATE TABLE p (id integer PRIMARY KEY, code integer UNIQUE)",
+        "CREATE TABLE c (id integer PRIMARY KEY, a integer, b integer,"
+        " FOREIGN KEY (a) REFERENCES p (code) ON UPDATE CASCADE,"
+        " FOREIGN KEY (b) REFERENCES p (code) ON UPDATE SET NULL)",
+        "INSERT INTO p VALUES (1, 1), (2, 2)",
+        "INSERT INTO c VALUES (1, 1, 1), (2, 2, NULL), (3, NULL, 2)",
+    )
+    both, apart = (db.apply(f"Action,id,code|EDIT,{n},1{n}", "p", cascade=True) for n in (1, 2))
+    assert [(each.undoable, db.undo(each.run).ok) for each in (both, apart)] == [
+        (False, False),
+        (True, True),
+    ]

@@ -148,6 +148,10 @@ class Backend(Session):
         """Surrounds the writes to these tables. None where there is no count to be had."""
         return nullcontext()
 
+    def truncated(self) -> list[TableName]:
+        """The tables that the transaction may have emptied without its count showing that."""
+        return []
+
     def cascading_children(self, table: Table) -> list[str]:
         """The tables that a cascade from this one reaches, where a count does not name them."""
         return []

@@ -37,6 +37,8 @@ def outlook(catalog: Catalog, plan: Plan) -> Outlook:
                 )
     for batch in plan.batches:
         obstacles += _in_new_rows(catalog, batch)
+        for change in batch.changes if batch.table.referrers else ():
+            obstacles += _in_a_cascade(batch.table, change) if change.effects else ()
     if orphans and not catalog.backend.restores_orphans:
         label = catalog.label(orphans[0].table)
         obstacles.append(f"a row of {label} refers to no row now, and would not be let in again.")
@@ -97,6 +99,23 @@ def _in_new_rows(catalog: Catalog, batch: Batch) -> Iterator[str]:
             yield f"{table.label} has no key, and a trigger may rewrite the rows that it adds."
         if not any(column.storage.comparable for column in table.columns):
             yield f"{table.label} has no key, and no column that can be compared."
+
+
+def _in_a_cascade(table: Table, cause: Change) -> Iterator[str]:
+    """Undo moves a parent back, and then mends its children. One that is in the way stops it."""
+    if not cause.new:
+        return
+    updates = [(table, cause), *((effect.table, effect.change) for effect in cause.effects)]
+    moved_to: set[tuple[Reference, Record]] = set()
+    for parent, change in updates:
+        for reference in parent.referrers:
+            pick = picker(parent.positions(reference.parent_columns))
+            if pick(change.old) != pick(change.new) and None not in pick(change.new):
+                moved_to.add((reference, pick(change.new)))
+    for child, change, follows, _ in cause.effects:
+        for reference in () if follows else child.references:
+            if (reference, picker(child.positions(reference.columns))(change.new)) in moved_to:
+                yield f"its cascade resets a row of {child.label}, yet leaves it under the new key."
 
 
 def _key_not_told(table: Table) -> str:

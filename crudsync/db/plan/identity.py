@@ -115,7 +115,10 @@ class RowFinder:
 
 def _are_interchangeable(table: Table, rows: Iterable[Record]) -> bool:
     """Rows that the database takes to be equal may still differ, as in their letter case."""
-    shows_whole_rows = not (table.is_view or table.inherited)
-    if not shows_whole_rows or table.referrers or table.fires(Verb.DELETE, "INSTEAD"):
+    if table.is_view or table.inherited or table.fires(Verb.DELETE, "INSTEAD"):
         return False
-    return len(set(map(repr, rows))) == 1
+    first, *others = rows
+    for reference in table.referrers:
+        if None not in picker(table.positions(reference.parent_columns))(first):
+            return False  # Children may hang on whichever one is deleted.
+    return all(repr(other) == repr(first) for other in others)

@@ -107,10 +107,21 @@ class RowCounts:
                 if self._each_batch:
                     raise
                 raise CountAgainError from None
+        if self._with_triggers and (emptied := self._truncated()):
+            self.notes.append(
+                f"Triggers emptied or remade {some_of(emptied)}, which this database does not"
+                " count. Undo will not reverse that."
+            )
+            return None
         return [
             SideEffect(self._catalog.label(name), *(counts[verb] for verb in _VERBS))
             for name, counts in sorted(self._side_effects.items())
         ]
+
+    def _truncated(self) -> list[str]:
+        made = {table.name for table in self._plan.tables if not table.exists}
+        names = set(self._catalog.backend.truncated()) - made
+        return sorted(map(self._catalog.label, names))
 
     def _check(self) -> None:
         assert self._counter

@@ -39,6 +39,8 @@ class EndState:
         triggers = any(table.must_be_read_back for table in plan.tables)
         later_writes = len(plan.batches) > 1 or plan.effects
         self._reads_all = bool((triggers and later_writes) or self._undoing)
+        self.obstacles: list[str] = []
+        """What `problems` has found in the way of an undo."""
 
     @property
     def notes(self) -> list[str]:
@@ -91,6 +93,8 @@ class EndState:
                 yield cause, problem
             elif row:
                 stored[change] = row
+            elif change.old:
+                self.obstacles.append(f"a trigger removes a row of {table.label} that it edits.")
 
     def _needs_reading(self, last: _Last) -> bool:
         if last.change is not last.cause:

@@ -41,6 +41,13 @@ FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relpersistence <> 't'
         + pg_stat_get_xact_tuples_deleted(oid) > 0
 """
 
+_LOCKED_OUTRIGHT = """
+SELECT DISTINCT nspname, relname
+FROM pg_locks JOIN pg_class AS c ON c.oid = relation JOIN pg_namespace AS n ON n.oid = relnamespace
+WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'
+    AND relkind = 'r' AND relpersistence <> 't'
+"""
+
 # A copy of the server's files keeps the cluster's id, so its address counts too.
 _IDENTITY = """
 SELECT oid, current_setting('port'),
@@ -175,6 +182,9 @@ class PostgreSQL(Backend):
             return Reading({TableName(*row[:2]): Changed(*row[2:]) for row in rows})
 
         return nullcontext(RowCounter(read, lambda _: True) if self._tracks_counts else None)
+
+    def truncated(self) -> list[TableName]:
+        return [TableName(*row) for row in self.query(_LOCKED_OUTRIGHT)]
 
     def count_with_rivals(
         self, table: Table, key: Sequence[Column], keys: Sequence[Record]
