@@ -52,7 +52,10 @@ class StoredRows(dict[Change, Record]):
         keys = [pick(self.after(c) or self._filled(self.before(c))) for c in changes]
         usable = [at for at, each in enumerate(keys) if UNKNOWN not in each]
         owners, rows = backend.find(table, table.at(key), [keys[at] for at in usable])
-        found = {usable[owner]: row for owner, row in zip(owners, rows)}
+        found: dict[int, Record] = {}
+        for owner, row in zip(owners, rows):
+            at = usable[owner]
+            found[at] = _likest(self.after(changes[at]), found[at], row) if at in found else row
         return ((changes[at], found.get(at, ())) for at in usable)
 
     def amend(self, plan: Plan) -> None:
@@ -84,3 +87,8 @@ class StoredRows(dict[Change, Record]):
             self[value.change][value.position] if isinstance(value, Later) else value
             for value in record
         )
+
+
+def _likest(planned: Record, *rows: Record) -> Record:
+    """Of rows that share a key, the one that has most cells in common with the planned one."""
+    return max(rows, key=lambda row: sum(a == b for a, b in zip(planned, row)))

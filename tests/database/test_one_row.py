@@ -111,3 +111,16 @@ def test_a_key_is_found_in_whatever_spelling_it_was_stored(db, declared, stored,
     )
     assert db.apply(f"Action,id,n|UPSERT,{key},3", "t").ok
     assert db.rows("t") == [(stored[0], 1), (stored[1], 3)]
+
+
+@pytest.mark.parametrize("primary", ["PRIMARY KEY", ""])
+def test_a_row_is_not_read_back_as_another_that_has_taken_its_key(db, primary):
+    db.sql(
+        f"CREATE TABLE t (id integer {primary}, code integer, n integer)",
+        "CREATE TABLE seen (n integer)",
+        "INSERT INTO t VALUES (1, 10, 0), (2, 20, 0)",
+    )
+    db.trigger("t", "UPDATE", "INSERT INTO seen VALUES (1)")
+    by_id = crudsync.export("t", db.url, db.folder / "ids.xlsx", key="id").path
+    result = db.apply([by_code(db, A2="EDIT", D2=5), edit(by_id, A3="EDIT", C3=10)])
+    assert [row.changes for row in result.where("applied")] == [{"n": (0, 5)}, {"code": (20, 10)}]

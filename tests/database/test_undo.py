@@ -252,3 +252,13 @@ def test_no_undo_is_offered_where_one_key_follows_and_another_lets_go(db):
         (False, False),
         (True, True),
     ]
+
+
+def test_a_row_that_came_to_refer_to_its_own_new_key(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, code integer UNIQUE, up integer,"
+        " FOREIGN KEY (up) REFERENCES t (code))",
+        "INSERT INTO t VALUES (1, 10, NULL)",
+    )
+    run = db.apply("Action,id,code,up|EDIT,1,11,11", "t").run
+    assert (db.undo(run).ok, db.rows("t")) == (True, [(1, 10, None)])

@@ -73,18 +73,22 @@ def _waits_for(step: Step, absent: dict[tuple[Reference, Record], Step]) -> list
 
 
 def _let_go_of_itself(step: Step) -> list[Step]:
-    """Where a row that refers to itself cannot be deleted, it first stops doing so."""
-    own = [
-        reference
-        for reference in (step.table.references if not step.then else ())
-        if reference.child == reference.parent
-        and None not in (values := _values(step, reference.columns))
-        and values == _values(step, reference.parent_columns)
-    ]
+    """Where a row cannot give up a key that it refers to itself, it first stops doing so."""
+    own = [each for each in step.table.references if step.now and _holds_itself(step, each)]
     if not own or not _nullable(step, own):
         return [step]
     loose = _without(step.table, step.now, own)
     return [step._replace(then=loose), step._replace(now=loose)]
+
+
+def _holds_itself(step: Step, reference: Reference) -> bool:
+    """Whether the row refers to itself by a value that the step takes from it."""
+    if reference.child != reference.parent:
+        return False
+    key = picker(step.table.positions(reference.parent_columns))
+    refers_to = picker(step.table.positions(reference.columns))(step.now)
+    keeps_key = step.then and key(step.then) == key(step.now)
+    return None not in refers_to and refers_to == key(step.now) and not keeps_key
 
 
 def _values(step: Step, columns: tuple[str, ...]) -> Record:

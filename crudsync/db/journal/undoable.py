@@ -113,7 +113,8 @@ def _in_a_cascade(table: Table, cause: Change) -> Iterator[str]:
             if pick(change.old) != pick(change.new) and None not in pick(change.new):
                 moved_to.add((reference, pick(change.new)))
     for child, change, follows, _ in cause.effects:
-        for reference in () if follows else child.references:
+        own = (each for each in child.references if each.child == child.name and not follows)
+        for reference in own:
             if (reference, picker(child.positions(reference.columns))(change.new)) in moved_to:
                 yield f"its cascade resets a row of {child.label}, yet leaves it under the new key."
 

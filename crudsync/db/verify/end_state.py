@@ -64,7 +64,10 @@ class EndState:
         plan = self._plan
         latest: defaultdict[Table, dict[Hashable, _Last]] = defaultdict(dict)
         for batch in plan.batches if self._reads_all or plan.effects else ():
-            key = () if batch.changes[0].requests.by_value else batch.key
+            # By now, another row may have been given the value of a key that is not unique.
+            key = batch.table.positions(batch.table.primary_key) or batch.key
+            if batch.changes[0].requests.by_value:
+                key = ()
             rows = latest[batch.table]
             for cause in batch.changes:
                 rows[cause.token] = _Last(cause, key, cause)
