@@ -5,21 +5,19 @@ table `s`, with the columns n, c0, c1 and so on. Each statement joins that to th
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from operator import itemgetter
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 from crudsync.blocks import blocks
+from crudsync.db.backends.counter import Counting, Describe
 from crudsync.db.backends.session import Session
 from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector
 from crudsync.model.values import Kind, ValueType
 from crudsync.rules import Verb
 
 _SAMPLE = 500
-
-Describe: TypeAlias = Callable[[TableName], Table]
-"""Gives a table's definition, which it reads only once."""
 
 
 class Statement(NamedTuple):
@@ -52,36 +50,7 @@ class Listing(NamedTuple):
     """Whether its name alone finds it."""
 
 
-class Changed(NamedTuple):
-    """How many of a table's rows have been changed."""
-
-    inserted: int = 0
-    updated: int = 0
-    deleted: int = 0
-    replaced: int = 0
-    """Deleted to make way for another row, by a conflict clause."""
-
-
-class Reading(NamedTuple):
-    """The database's own count of changed rows. Only the difference between two says anything."""
-
-    by_table: Mapping[TableName, Changed]
-    elsewhere: int = 0
-    """In the tables that it does not count by name."""
-
-
-class RowCounter(NamedTuple):
-    """Asks the database how many rows the open transaction has changed."""
-
-    read: Callable[[], Reading | None]
-    """None if the database gives no answer just now."""
-    names: Callable[[TableName], bool]
-    """Whether a table is counted by name."""
-    at_the_end: bool = False
-    """It starts from nothing, leaves out what was rolled back, and is slow to ask again."""
-
-
-class Backend(Session):
+class Backend(Session, Counting):
     flag: ClassVar[Storage]
     """How a 0 or 1 is sent."""
     fingerprint: ClassVar[str]
@@ -137,24 +106,6 @@ class Backend(Session):
 
     def grant_to_read_view(self, view: Table) -> str:
         return f"VIEW DEFINITION ON {self.qualified(view.name)}"
-
-    def can_count(self, tables: Sequence[Table]) -> bool:
-        """Whether `counting` would show up a cascade that a plan for these tables had missed."""
-        return False
-
-    def counting(
-        self, written: Sequence[Table], describe: Describe
-    ) -> AbstractContextManager[RowCounter | None]:
-        """Surrounds the writes to these tables. None where there is no count to be had."""
-        return nullcontext()
-
-    def truncated(self) -> list[TableName]:
-        """The tables that the transaction may have emptied without its count showing that."""
-        return []
-
-    def cascading_children(self, table: Table) -> list[str]:
-        """The tables that a cascade from this one reaches, where a count does not name them."""
-        return []
 
     # Spelling
 

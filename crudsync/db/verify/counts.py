@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from crudsync.db.backends.base import Changed, Reading, RowCounter
+from crudsync.db.backends.counter import Changed, Reading, RowCounter
 from crudsync.db.catalog import Catalog
 from crudsync.db.plan.records import Batch, Plan
 from crudsync.db.schema import Table, TableName

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from crudsync.db.backends.base import Changed, RowCounter
+from crudsync.db.backends.counter import Changed, RowCounter
 from crudsync.db.catalog import Catalog
 from crudsync.db.plan.records import Batch, Change
 from crudsync.db.schema import CASCADING, Reference, Table, TableName, picker

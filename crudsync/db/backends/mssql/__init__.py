@@ -9,15 +9,8 @@ from typing import Any
 
 import orjson
 
-from crudsync.db.backends.base import (
-    Backend,
-    Describe,
-    Listing,
-    Statement,
-    decoded,
-    select_from,
-    storages_of,
-)
+from crudsync.db.backends.base import Backend, Listing, Statement, decoded, select_from, storages_of
+from crudsync.db.backends.counter import Describe
 from crudsync.db.backends.describing import declare
 from crudsync.db.backends.mssql import catalog, fetching, types
 from crudsync.db.backends.mssql.batches import INTACT, Batches

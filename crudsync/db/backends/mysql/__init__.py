@@ -14,16 +14,8 @@ from typing import Any
 import orjson
 
 from crudsync.db.address import Address
-from crudsync.db.backends.base import (
-    Backend,
-    Describe,
-    Listing,
-    RowCounter,
-    Statement,
-    encoded,
-    fill,
-    storages_of,
-)
+from crudsync.db.backends.base import Backend, Listing, Statement, encoded, fill, storages_of
+from crudsync.db.backends.counter import Describe, RowCounter
 from crudsync.db.backends.describing import declare
 from crudsync.db.backends.mysql import catalog, counting, types
 from crudsync.db.backends.mysql.grants import SHOWS_A_TABLE, Grants

@@ -4,7 +4,8 @@ import random
 import time
 from uuid import uuid4
 
-from crudsync.db.backends.base import Backend, Describe, Reading
+from crudsync.db.backends.base import Backend
+from crudsync.db.backends.counter import Describe, Reading
 from crudsync.db.schema import CASCADING, Table, TableName
 from crudsync.rules import Verb
 

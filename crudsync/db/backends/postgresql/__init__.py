@@ -8,16 +8,8 @@ from typing import Any
 import orjson
 
 from crudsync.db.address import Address
-from crudsync.db.backends.base import (
-    Backend,
-    Changed,
-    Describe,
-    Listing,
-    Reading,
-    RowCounter,
-    Statement,
-    select_from,
-)
+from crudsync.db.backends.base import Backend, Listing, Statement, select_from
+from crudsync.db.backends.counter import Changed, Describe, Reading, RowCounter
 from crudsync.db.backends.postgresql import catalog, types
 from crudsync.db.backends.session import ConnectionLostError, P, import_driver, locked
 from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector

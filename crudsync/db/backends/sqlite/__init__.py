@@ -13,14 +13,13 @@ from crudsync.db.address import Address
 from crudsync.db.backends.base import (
     Assignment,
     Backend,
-    Describe,
     Listing,
-    RowCounter,
     Statement,
     encoded,
     fill,
     storages_of,
 )
+from crudsync.db.backends.counter import Describe, RowCounter
 from crudsync.db.backends.session import P, locked
 from crudsync.db.backends.sqlite import catalog, counting, spelling, types
 from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from crudsync.db.backends.base import Backend, Changed, Describe, Reading, RowCounter
+from crudsync.db.backends.base import Backend
+from crudsync.db.backends.counter import Changed, Describe, Reading, RowCounter
 from crudsync.db.schema import CASCADING, Table, TableName
 from crudsync.errors import CrudsyncError
 
