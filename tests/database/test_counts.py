@@ -194,3 +194,12 @@ def test_a_table_that_a_trigger_empties_is_named(t):
     result = t.apply("Action,id|DELETE,1", "t")
     assert (result.ok, result.side_effects) == (True, None)
     assert "Triggers emptied or remade cache" in result.notes[0]
+
+
+@pytest.mark.only("sqlite")
+def test_a_missed_reset_in_the_table_itself_stops_the_run(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, up REFERENCES t (id) ON DELETE SET NULL)",
+        "INSERT INTO t VALUES (1, NULL), (2, '1')",
+    )
+    assert (db.apply("Action,id|DELETE,1", "t").ok, db.rows("t")) == (False, [(1, None), (2, "1")])

@@ -126,3 +126,26 @@ def test_a_trigger_that_could_do_anything_does_not_cover_for_unseen_rows(t, cler
     t.trigger("t", "DELETE", "EXECUTE 'SELECT 1'")
     clerk.grant(WRITE, "t")
     assert "1 row of child" in failures(clerk.apply("Action,id|DELETE,1"))["B2"]
+
+
+@on_mysql
+def test_an_update_that_only_may_happen_hides_no_unseen_row(t, clerk):
+    add_child(t)
+    t.sql(
+        "ALTER TABLE t ADD up integer, ADD FOREIGN KEY (up) REFERENCES t (id) ON DELETE SET NULL",
+        "UPDATE t SET up = 2 WHERE id = 1",
+    )
+    clerk.grant(f"{WRITE}, TRIGGER", "t")
+    clerk.grant("PROCESS", "*.*")
+    result = clerk.apply("Action,id|DELETE,1|DELETE,2", cascade=True)
+    assert ("also changed" in str(result.error), t.rows("child")) == (True, [(7, 10)])
+
+
+@on_mysql
+def test_a_view_that_cannot_be_read_may_stand_for_any_table(t, clerk):
+    t.sql("CREATE VIEW v AS SELECT * FROM t")
+    clerk.grant(WRITE, "t", "v")
+    files = [t.csv(f"Action,id,name|EDIT,1,{name}", f"{name}.csv") for name in "tv"]
+    with pytest.raises(crudsync.InputError, match="cannot read what v stands for"):
+        crudsync.apply(files, clerk.url, key="id")
+    assert t.rows("t", "name") == [("a",), ("b",)]

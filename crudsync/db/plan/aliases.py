@@ -33,6 +33,7 @@ def require_one_name_for_each_row(catalog: Catalog, everything: Sequence[Request
             sheets[requests.table].append(requests)
     reached = _reached_by_cascades(catalog, sheets)
     tables = list(dict.fromkeys([*sheets, *reached]))
+    _require_known_views(catalog, sheets, tables)
     by_storage: defaultdict[TableName, list[Table]] = defaultdict(list)
     for table in tables if len(tables) > 1 else ():
         for name in catalog.storage_of(table):
@@ -45,6 +46,23 @@ def require_one_name_for_each_row(catalog: Catalog, everything: Sequence[Request
             raise InputError(
                 f"This run may reach one row both through {one.label} and through {other.label}.",
                 "Apply all of it to one of the two, or give each its own run, as --per-file does.",
+            )
+
+
+def _require_known_views(
+    catalog: Catalog, sheets: dict[Table, list[Requests]], tables: Sequence[Table]
+) -> None:
+    """A view whose definition the login cannot read may show the rows of any other table."""
+    if len(tables) < 2 or all(each.only_adds for alike in sheets.values() for each in alike):
+        return
+    for table in sheets:
+        for view in (each for each in catalog.layers(table) if each.view == ""):
+            grant = catalog.backend.grant_to_read_view(view)
+            other = next(each for each in tables if each is not table)
+            raise InputError(
+                f"This run may reach one row both through {table.label} and through {other.label},"
+                f" as the login cannot read what {view.label} stands for.",
+                f"Give each its own run, or GRANT {grant} TO this login.",
             )
 
 

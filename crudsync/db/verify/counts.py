@@ -63,7 +63,7 @@ class RowCounts:
         at_the_end = not counter or counter.at_the_end
         self._each_batch = not at_the_end and (each_batch or may_be_halved)
         self._start: Reading | None = Reading({}) if at_the_end else None
-        self._unchecked = Expected(catalog)
+        self._unchecked = self._nothing_expected()
         self._side_effects: defaultdict[TableName, Counter[Verb]] = defaultdict(Counter)
         self.notes: list[str] = []
 
@@ -81,7 +81,7 @@ class RowCounts:
     def rolled_back(self) -> None:
         """The latest batch has been taken back."""
         if self._each_batch:
-            self._start, self._unchecked = None, Expected(self._catalog)
+            self._start, self._unchecked = None, self._nothing_expected()
 
     def give_up(self) -> None:
         """A row has been refused, so later ones no longer meet the tables as the plan has them."""
@@ -118,6 +118,9 @@ class RowCounts:
             for name, counts in sorted(self._side_effects.items())
         ]
 
+    def _nothing_expected(self) -> Expected:
+        return Expected(self._catalog, strict=bool(self._plan.unseen))
+
     def _truncated(self) -> list[str]:
         made = {table.name for table in self._plan.tables if not table.exists}
         names = set(self._catalog.backend.truncated()) - made
@@ -126,7 +129,7 @@ class RowCounts:
     def _check(self) -> None:
         assert self._counter
         start, expected = self._start, self._unchecked
-        self._start, self._unchecked = self._counter.read(), Expected(self._catalog)
+        self._start, self._unchecked = self._counter.read(), self._nothing_expected()
         if self._start is None or start is None:
             self._require_no_blind_spot()
             return

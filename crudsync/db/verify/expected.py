@@ -1,12 +1,12 @@
 """How many rows some batches should change, in the terms in which a database counts them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from crudsync.db.backends.counter import Changed, RowCounter
 from crudsync.db.catalog import Catalog
 from crudsync.db.plan.records import Batch, Change
-from crudsync.db.schema import CASCADING, Reference, Table, TableName, picker
+from crudsync.db.schema import CASCADING, Record, Reference, Table, TableName, picker
 from crudsync.rules import Verb
 
 INSERT, UPDATE, DELETE = Verb.INSERT, Verb.UPDATE, Verb.DELETE
@@ -15,8 +15,10 @@ INSERT, UPDATE, DELETE = Verb.INSERT, Verb.UPDATE, Verb.DELETE
 class Expected:
     """The planned changes of some batches, cascades included."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, *, strict: bool) -> None:
+        """`strict` allows for nothing that only may happen, as that could hide an unseen row."""
         self._catalog = catalog
+        self._strict = strict
         self._planned: defaultdict[Table, defaultdict[Verb, list[Change]]]
         self._planned = defaultdict(lambda: defaultdict(list))
         self._extra_updates: Counter[Table] = Counter()
@@ -49,7 +51,8 @@ class Expected:
         total = 0
         for table, planned in self._planned.items():
             if not any(map(counter.names, self._catalog.storage_of(table))):
-                total += sum(map(len, planned.values())) + self._leeway(table)
+                total += sum(map(len, planned.values()))
+                total += 0 if self._strict else self._leeway(table)
                 total += self._moved(table) if counter.at_the_end else 0
         return total
 
@@ -69,7 +72,9 @@ class Expected:
                 # A row that moves to another partition is counted as a delete and an insert.
                 moved = max(0, min(-counts[UPDATE], counts[INSERT], counts[DELETE]))
                 counts.subtract({INSERT: moved, DELETE: moved, UPDATE: -moved})
-                counts[UPDATE] -= min(max(0, counts[UPDATE]), self._leeway(table))
+                hides_rows = self._strict and not self._catalog.sees_all(table.name)
+                if counts[UPDATE] > 0 and not hides_rows:
+                    counts[UPDATE] -= min(counts[UPDATE], self._leeway(table))
         return {name: +counts for name, counts in left.items() if +counts}
 
     def trigger_explains(self, name: TableName, verb: Verb, changed: Iterable[TableName]) -> bool:
@@ -124,7 +129,9 @@ class Expected:
     def _moved(self, table: Table) -> int:
         """InnoDB counts a row twice if the key that it is stored by changes."""
         stored = [each for each in self._catalog.layers(table) if not each.is_view]
-        keys = {name for each in stored for name in each.primary_key or each.referable}
+        keys = {name for each in stored for name in each.primary_key}
+        if not self._strict:
+            keys.update(*(each.referable for each in stored if not each.primary_key))
         return sum(self._changing(table, [name for name in table.position if name in keys]))
 
     def _leeway(self, table: Table) -> int:
@@ -133,10 +140,25 @@ class Expected:
         A trigger may stamp the row that was written. And a row that is deleted may first be set to
         NULL by another of its keys, as the database takes them in its own order.
         """
-        resets = sum(
-            key.child == table.name
-            and key.on_delete.startswith("SET")
-            and self._could_cascade(key, UPDATE)
-            for key in table.references
-        )
-        return self._extra_updates[table] + resets * len(self._planned[table][DELETE])
+        own = (key for key in table.references if key.child == table.name)
+        resetting = (key for key in own if key.on_delete.startswith("SET"))
+        resets = sum(self._deleted_with_their_parents(table, key) for key in resetting)
+        return self._extra_updates[table] + resets
+
+    def _deleted_with_their_parents(self, table: Table, key: Reference) -> int:
+        children = self._planned[table][DELETE]
+        gone: set[Record] = set()
+        for parent, planned in self._planned.items() if children else ():
+            homes = self._catalog.storage_of(parent)
+            if not planned[DELETE] or self._catalog.root(key.parent) not in homes:
+                continue
+            if parent.is_view or not set(key.parent_columns) <= parent.position.keys():
+                return len(children)  # It may not show the columns that are referred to.
+            gone.update(_values(parent, key.parent_columns, planned[DELETE]))
+        return sum(value in gone for value in _values(table, key.columns, children))
+
+
+def _values(table: Table, columns: Sequence[str], deletes: Sequence[Change]) -> Iterator[Record]:
+    """In a form in which those that a collation may take for equal are equal."""
+    pick = picker(table.positions(columns))
+    return (tuple(str(v).rstrip().casefold() for v in pick(each.old)) for each in deletes)
