@@ -105,6 +105,11 @@ class Reference:
         return self.on_delete if verb is Verb.DELETE else self.on_update
 
     @property
+    def cascades(self) -> bool:
+        """Whether a delete or an update of a parent can change its children."""
+        return self.on_delete in CASCADING or self.on_update in CASCADING
+
+    @property
     def alters_children(self) -> bool:
         """Whether the key may give its own columns another value."""
         return self.on_update in CASCADING or self.on_delete.startswith("SET")

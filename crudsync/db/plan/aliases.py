@@ -78,7 +78,7 @@ def _reached_by_cascades(catalog: Catalog, sheets: dict[Table, list[Requests]]) 
     tables = [catalog[name] for name in dict.fromkeys(reached) if name in catalog.labels]
     for table in tables:
         for key in table.referrers:
-            onward = {key.on_delete, key.on_update} & CASCADING and key.child in catalog.labels
+            onward = key.cascades and key.child in catalog.labels
             if onward and catalog[key.child] not in tables:
                 tables.append(catalog[key.child])
     return tables

@@ -107,7 +107,7 @@ class Constraints:
         """A key whose other end the login cannot read, or reads in part and does not change."""
         catalog, inward = self._facts.catalog, reference.parent == table.name
         other = reference.child if inward else reference.parent
-        cascades = inward and {reference.on_delete, reference.on_update} & CASCADING
+        cascades = inward and reference.cascades
         if catalog[other] in self._facts.tables:
             return False
         return not (catalog.may_read(other) if cascades else catalog.sees_all(other))
@@ -125,7 +125,7 @@ class Constraints:
         )
         domain = facts.domain(parent, theirs, exact=alike)
         reversing = any(requests.reversing for requests in facts.everything)
-        follows = self._cascade and bool({reference.on_delete, reference.on_update} & CASCADING)
+        follows = self._cascade and reference.cascades
         follows = follows or (reversing and reference.on_update == "CASCADE")
         link = self._links[reference] = Link(
             reference,

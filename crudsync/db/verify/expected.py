@@ -86,7 +86,7 @@ class Expected:
         catalog = self._catalog
         family = {name, *(each for each in changed if catalog.root(each) == name)}
         keys = [key for each in family for key in catalog[each].references if key.child == each]
-        keys = [key for key in keys if {key.on_delete, key.on_update} & CASCADING]
+        keys = [key for key in keys if key.cascades]
         suspects = [key for key in keys if self._could_cascade(key, verb)]
         if not suspects:
             return True

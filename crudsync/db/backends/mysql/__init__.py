@@ -20,7 +20,7 @@ from crudsync.db.backends.describing import declare
 from crudsync.db.backends.mysql import catalog, counting, types
 from crudsync.db.backends.mysql.grants import SHOWS_A_TABLE, Grants
 from crudsync.db.backends.session import ConnectionLostError, P, import_driver, locked, with_marks
-from crudsync.db.schema import CASCADING, Column, Record, Storage, Table, TableName, Vector
+from crudsync.db.schema import Column, Record, Storage, Table, TableName, Vector
 from crudsync.errors import CrudsyncError, InputError, RefusedError, UnavailableError
 from crudsync.model.values import Kind, ValueType
 from crudsync.rules import Verb
@@ -224,7 +224,7 @@ class MySQL(Backend):
         self, written: Sequence[Table], describe: Describe
     ) -> AbstractContextManager[RowCounter | None]:
         keys = [reference for table in written for reference in table.referrers]
-        cascades = any({each.on_delete, each.on_update} & CASCADING for each in keys)
+        cascades = any(each.cascades for each in keys)
         nothing_to_find = not cascades and self._grants.everywhere(*SHOWS_A_TABLE)
         unread = any(table.view == "" for table in written)
         if not self.can_count(written) or (nothing_to_find and not unread):

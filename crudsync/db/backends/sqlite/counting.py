@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from crudsync.db.backends.base import Backend
 from crudsync.db.backends.counter import Changed, Describe, Reading, RowCounter
-from crudsync.db.schema import CASCADING, Table, TableName
+from crudsync.db.schema import Table, TableName
 from crudsync.errors import CrudsyncError
 
 _EVENTS = ("INSERT", "UPDATE", "DELETE")
@@ -68,7 +68,7 @@ def _reached(
     bodies: list[str] = []
     queue = list(written)
     for table in queue:
-        cascading = (r for r in table.referrers if {r.on_delete, r.on_update} & CASCADING)
+        cascading = (r for r in table.referrers if r.cascades)
         names = [reference.child for reference in cascading]
         if table.triggers:
             own = [trigger.body or "" for trigger in table.triggers]
