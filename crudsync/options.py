@@ -1,7 +1,7 @@
 """The options of a run. The command line, a job file and the Python API share these names.
 
 To add one, give it a field in `Options`, a key in the TypedDict of the commands that take it, and
-a parameter in `cli/commands.py`.
+a parameter in `cli/api_options.py`.
 """
 
 import datetime
