@@ -171,7 +171,7 @@ def takes(keywords: type) -> Callable[[_Command], _Command]:
             command(ctx, **ctx.params)  # Typer's own copy would make a list of a job's table.
 
         call.__signature__ = signature  # type: ignore[attr-defined]
-        call.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+        call.__annotate__ = lambda _: {p.name: p.annotation for p in [*arguments, *options]}
         return call
 
     return add_options
