@@ -171,7 +171,7 @@ def takes(keywords: type) -> Callable[[_Command], _Command]:
             command(ctx, **ctx.params)  # Typer's own copy would make a list of a job's table.
 
         call.__signature__ = signature  # type: ignore[attr-defined]
-        call.__annotate__ = lambda _: {p.name: p.annotation for p in [*arguments, *options]}
+        call.__annotate__ = lambda _: {p.name: p.annotation for p in [*arguments, *options]}  # type: ignore[attr-defined]
         return call
 
     return add_options
