@@ -54,9 +54,9 @@ def read_and_bind(
 ) -> SheetJob:
     """Makes one job of some files. What is wrong with a whole file or sheet is raised."""
     with context.catalog.backend.transaction(write=False):
-        files = _read(downloads, context)
+        files = read_files(downloads, context)
         sheets = [sheet for file in files for sheet in file.sheets]
-        tables = iter(_find_tables(sheets, context))
+        tables = iter(find_tables(sheets, context))
         now = datetime.now().replace(microsecond=0)
         bound = []
         for done, file in enumerate(files):
@@ -66,7 +66,8 @@ def read_and_bind(
     return SheetJob(bound, context, conflicts)
 
 
-def _read(downloads: Iterable[Download], context: Context) -> list[File]:
+def read_files(downloads: Iterable[Download], context: Context) -> list[File]:
+    """Reads the files of one run, which may have only so many rows."""
     options = context.options
     files = []
     rows = 0
@@ -84,7 +85,7 @@ def _read(downloads: Iterable[Download], context: Context) -> list[File]:
     return files
 
 
-def _find_tables(sheets: Sequence[Sheet], context: Context) -> list[Table]:
+def find_tables(sheets: Sequence[Sheet], context: Context) -> list[Table]:
     """Each sheet's table. With --create, one that is missing is designed."""
     catalog, options = context.catalog, context.options
     for sheet in sheets:
