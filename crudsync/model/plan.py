@@ -42,7 +42,10 @@ class Change:
     ) -> None:
         self.verb = verb
         self.old = old
-        """Empty for an insert, as `new` is for a delete."""
+        """Empty for an insert, as `new` is for a delete. Otherwise each is as wide as the table.
+
+        An update has UNREAD in both for the cells that it has no need of. A deleted row is whole.
+        """
         self.new = new
         self.row_id = row_id
         """The same for every change to one row of a table."""

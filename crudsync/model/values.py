@@ -74,6 +74,8 @@ class Gap(Enum):
     """The cell says nothing."""
     UNKNOWN = {"gap": "unknown"}  # noqa: RUF012
     """The database will choose the value, or has chosen it unseen."""
+    UNREAD = {"gap": "unread"}  # noqa: RUF012
+    """A stored cell that the run leaves alone, and so has not read."""
 
     # Enum's own are written in Python, and rows are hashed and encoded in bulk.
     __hash__ = object.__hash__
@@ -82,6 +84,7 @@ class Gap(Enum):
 
 BLANK: Final = Gap.BLANK
 UNKNOWN: Final = Gap.UNKNOWN
+UNREAD: Final = Gap.UNREAD
 
 
 def plain(value: Value) -> bool | int | float | str | None:
