@@ -1,14 +1,20 @@
 """Which column of the table each header of a sheet stands for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import islice
 from typing import NamedTuple
 
 from crudsync.databases.catalog import Catalog, nearest
 from crudsync.errors import InputError
 from crudsync.model.changes import Lookup
-from crudsync.model.schema import Column, Table
+from crudsync.model.schema import Column, Table, TableName
 from crudsync.model.sheets import Sheet, column_letters, fold
 from crudsync.options import Options
+
+_MOST_MATCHED = 100
+"""How many unknown headers get a suggestion. Each is compared with every column."""
 
 
 class Target(NamedTuple):
@@ -49,8 +55,44 @@ def require_columns(names: Iterable[str], table: Table, option: str) -> tuple[in
 
 def choose_key(table: Table, options: Options, own_key: tuple[int, ...] = ()) -> tuple[int, ...]:
     """The columns that rows are found by: --key, else the sheet's own key, else the primary key."""
-    chosen = require_columns(options.key, table, "--key")
+    chosen = require_columns(key_names(table.name, table.position, options), table, "--key")
     return chosen or own_key or table.positions(table.primary_key)
+
+
+def key_names(table: TableName, columns: Iterable[str], options: Options) -> list[str]:
+    """The columns that --key names for a table: as TABLE.COLUMN or, failing that, for any table."""
+    spellings = {fold(table.name), fold(f"{table.schema or 'main'}.{table.name}")}
+    own, for_any = [], []
+    for name in options.key:
+        for_table, column = _split_key(name, columns)
+        if not for_table:
+            for_any.append(column)
+        elif fold(for_table) in spellings:
+            own.append(column)
+    return own or for_any
+
+
+def _split_key(name: str, columns: Iterable[str]) -> tuple[str, str]:
+    """The table that a --key names, if any, and its column. A column's name may have a dot too."""
+    with_dots = [column.casefold() for column in columns if "." in column]
+    if name.casefold() in with_dots:
+        return "", name
+    for column in with_dots:
+        if name.casefold().endswith(f".{column}"):
+            return name[: -len(column) - 1], name[-len(column) :]
+    table, _, column = name.rpartition(".")
+    return table, column
+
+
+def _require_key_tables(table: Table, catalog: Catalog, options: Options) -> None:
+    """Were a misspelled table passed over, its rows would go by another key than was meant."""
+    for name in options.key:
+        for_table, _ = _split_key(name, table.position)
+        if not for_table:
+            continue
+        named = catalog.require(for_table, f"--key {name} names it.")
+        if not key_names(named.name, named.position, replace(options, key=[name])):
+            raise InputError(f"--key {name} must spell its table as {named.label}, without quotes.")
 
 
 def mapped(header: str, options: Options) -> str:
@@ -69,6 +111,7 @@ def match_headers(
     sheet: Sheet, table: Table, catalog: Catalog, options: Options
 ) -> tuple[list[Target | None], list[str]]:
     """A target for each header, or None if its column is left out; and a note about those."""
+    _require_key_tables(table, catalog, options)
     names = renamed(sheet, options)
     targets = [_target(name, table, catalog) if name else None for name in names]
     header_of: dict[int, int] = {}
@@ -87,11 +130,14 @@ def match_headers(
         if position not in filled and not column.computed
     ]
     left_out = [header for header, target in enumerate(targets) if not target]
-    for header in left_out:
-        name = names[header]
-        # While a column has no header, an unknown header may be its misspelled name.
-        if lacking and name is not None and not name.lstrip().startswith("#"):
-            raise _unknown_header(sheet, header, name, table, lacking)
+    unknown = {
+        header: name
+        for header, name in enumerate(names)
+        if header in left_out and name is not None and not name.lstrip().startswith("#")
+    }
+    # While a column has no header, an unknown header may be its misspelled name.
+    if lacking and unknown:
+        raise _unknown_headers(sheet, unknown, table, lacking)
     return targets, _left_out_note(sheet, left_out)
 
 
@@ -114,21 +160,53 @@ def _target(name: str, table: Table, catalog: Catalog) -> Target | None:
     raise InputError(f"The header {name} needs {column} to be a foreign key of {table.label}.")
 
 
-def _unknown_header(
-    sheet: Sheet, header: int, name: str, table: Table, lacking: Sequence[str]
+def _unknown_headers(
+    sheet: Sheet, unknown: Mapping[int, str], table: Table, lacking: Sequence[str]
 ) -> InputError:
-    if not name.strip():
-        return InputError(
-            f"{sheet.label} has values in {_described(sheet, header)}, which has no header.",
-            "Give it one. A header that starts with # leaves the column out.",
+    """One error for all the headers that name no column. `unknown` has their names after --map."""
+    named = {header: name for header, name in unknown.items() if name.strip()}
+    messages, hints = [], []
+    if named:
+        cells = [f"{column_letters(sheet.positions[each])}{sheet.header_row}" for each in named]
+        plural = "s" * (len(named) > 1)
+        messages.append(
+            f"{table.label} has no column{plural} {', '.join(named.values())}"
+            f" ({sheet.label}, cell{plural} {', '.join(cells)})."
         )
-    close, written = nearest(name, lacking, cutoff=0), sheet.headers[header]
-    return InputError(
-        f"{table.label} has no column {name} ({sheet.label},"
-        f" cell {column_letters(sheet.positions[header])}{sheet.header_row}).",
-        f'The nearest is {close}: --map "{written}={close}" uses that,'
-        f' and --ignore "{written}" leaves it out.',
-    )
+        hints.append(_ways_on(sheet, named, lacking))
+    unnamed = [_described(sheet, header) for header in unknown if header not in named]
+    if unnamed:
+        messages.append(f"{sheet.label} has values under no header, in {', '.join(unnamed)}.")
+        hints.append("Give each column a header. One that starts with # leaves the column out.")
+    return InputError(" ".join(messages), " ".join(hints))
+
+
+def _ways_on(sheet: Sheet, unknown: Mapping[int, str], lacking: Sequence[str]) -> str:
+    """The options that would settle some unknown headers. They can all be given together."""
+    columns = _nearest_columns(unknown, lacking)
+    maps = " ".join(f'--map "{sheet.headers[header]}={name}"' for header, name in columns.items())
+    ignores = {header: f'--ignore "{sheet.headers[header]}"' for header in unknown}
+    if len(unknown) == 1:
+        [(header, column)] = columns.items()
+        return f"The nearest is {column}: {maps} uses that, and {ignores[header]} leaves it out."
+    others = " ".join(option for header, option in ignores.items() if header not in columns)
+    if others:
+        return f"{maps} uses the nearest columns, and {others} leaves the rest out."
+    return f"{maps} uses the nearest columns, and --ignore HEADER leaves one out."
+
+
+def _nearest_columns(unknown: Mapping[int, str], lacking: Sequence[str]) -> dict[int, str]:
+    """Pairs headers with columns, the most alike first, so that no column is offered twice."""
+    pairs = [
+        (-SequenceMatcher(None, fold(name), fold(column)).ratio(), header, column)
+        for header, name in islice(unknown.items(), _MOST_MATCHED)
+        for column in lacking
+    ]
+    columns: dict[int, str] = {}
+    for _, header, column in sorted(pairs):
+        if header not in columns and column not in columns.values():
+            columns[header] = column
+    return dict(sorted(columns.items()))
 
 
 def _described(sheet: Sheet, header: int) -> str:
