@@ -48,7 +48,11 @@ def _has_excel_workbook(file: File) -> bool:
     if not file.is_zip:
         return False
     main = file.archive.main_part()
-    return main in file.archive and main.lower().startswith("xl/")
+    if main not in file.archive:
+        return False
+    if main.lower().startswith("xl/") or main.endswith(".bin"):
+        return True
+    return bool(re.search(rb"<(?:\w+:)?workbook\b", file.archive.read(main)[:5000]))
 
 
 def _is_ods(file: File) -> bool:

@@ -62,9 +62,13 @@ class Archive:
             self._relationships[part] = list(self._read_relationships(part))
         return self._relationships[part]
 
+    def related(self, part: str, kind: str) -> list[str]:
+        """The parts of one kind that a part refers to, and that exist."""
+        parts = [entry.part for entry in self.relationships(part) if entry.kind == kind]
+        return [part for part in dict.fromkeys(parts) if part in self]
+
     def _read_relationships(self, part: str) -> Iterator[Relationship]:
-        folder, name = posixpath.split(part)
-        listing = f"{folder}/_rels/{name}.rels"
+        folder, listing = posixpath.dirname(part), listing_of(part)
         if listing not in self:
             return
         for element in self.xml(listing):
@@ -90,6 +94,12 @@ class Archive:
             for part, content in replaced.items():
                 target.writestr(part, content)
         return copy.getvalue()
+
+
+def listing_of(part: str) -> str:
+    """The name of the part that lists another's relationships."""
+    folder, name = posixpath.split(part)
+    return posixpath.join(folder, "_rels", f"{name}.rels")
 
 
 def _key(part: str) -> str:

@@ -1,8 +1,8 @@
 """What every reader returns: a book of tabs, each a grid of cells."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple, override
@@ -49,6 +49,17 @@ class Area(NamedTuple):
         return f"{first}{self.top + 1}:{last}{self.bottom + 1}"
 
 
+class NamedArea(NamedTuple):
+    """An Excel table or a named range."""
+
+    name: str
+    area: Area
+    """With a table's header and totals rows. It may reach far past the last cell in use."""
+    is_table: bool = False
+    header_rows: int = 1
+    totals_rows: int = 0
+
+
 @dataclass(slots=True)
 class Grid:
     """The cells from A1 on, in columns of one length."""
@@ -61,6 +72,10 @@ class Grid:
     """How many cells each row of a text file has, if they differ."""
     error: InputError | None = None
     """Why the sheet cannot be used. The columns then hold only its top, to judge it by."""
+    sums: Mapping[int, int] = field(default_factory=dict)
+    """The rows with a formula that adds up the cells above it, each with that cell's column."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader passed over, for the summary."""
 
     def top(self) -> Rows:
         """The first rows, among which the header is looked for."""
@@ -95,6 +110,7 @@ class Tab:
     read: Callable[[FindHeader], Grid]
     """A text file needs its header found, to tell which separator it uses."""
     visible: bool = True
+    named_areas: Callable[[], Sequence[NamedArea]] = tuple
 
     @property
     def is_internal(self) -> bool:
@@ -125,6 +141,11 @@ class Book:
         """Read the cells of a tab."""
         with reading(self.label(tab)):
             return tab.read(find_header)
+
+    def named_areas(self, tab: Tab) -> Sequence[NamedArea]:
+        """The Excel tables and the named ranges on a tab."""
+        with reading(self.label(tab)):
+            return tab.named_areas()
 
     def preload(self, tab: Tab) -> None:
         """Read a workbook's sheet now. An error waits until the sheet is asked for."""

@@ -5,17 +5,57 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from crudsync.blocks import transposed
 from crudsync.errors import InputError
 from crudsync.model.sheets import FIRST_WORKBOOK_DATE, Cell
-from crudsync.sources.formats.archive import Archive
+from crudsync.sources.formats.archive import Archive, Relationship, listing_of
 from crudsync.sources.formats.book import Grid, early_date, error_cell
 from crudsync.sources.formats.padding import Padding
 
+_RELATIONSHIP = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
 _EARLIEST = {date: FIRST_WORKBOOK_DATE, datetime: datetime.combine(FIRST_WORKBOOK_DATE, time())}
+
+
+def with_usual_names(archive: Archive, extension: str) -> Archive:
+    """Copy a workbook's parts to where Excel puts them, as calamine looks for some only there."""
+    main = archive.main_part()
+    workbook = f"xl/workbook.{extension}"
+    actual_names = {workbook: main}
+    parts = []
+    for number, (id, kind, part) in enumerate(archive.relationships(main)):
+        usual = part
+        if kind in ("styles", "sharedStrings"):
+            usual = f"xl/{kind}.{extension}"
+        elif kind.endswith("sheet") and not part.lower().startswith("xl/"):
+            usual = f"xl/{kind}s/moved{number}.{extension}"
+        actual_names[usual] = part
+        parts.append(Relationship(id, kind, usual.removeprefix("xl/")))
+    moved = {
+        usual: actual
+        for usual, actual in actual_names.items()
+        if actual.lower() != usual.lower() and actual in archive
+    }
+    if not moved:
+        return archive
+    copies = {usual: archive.read(actual) for usual, actual in moved.items()}
+    for usual, actual in moved.items():
+        copies[listing_of(usual)] = _listing(
+            Relationship(id, kind, f"/{part}") for id, kind, part in archive.relationships(actual)
+        )
+    copies[listing_of(workbook)] = _listing(parts)
+    copies[listing_of("")] = _listing([Relationship("workbook", "officeDocument", workbook)])
+    return Archive(archive.name, archive.repacked(copies))
+
+
+def _listing(relationships: Iterable[Relationship]) -> bytes:
+    root = Element("Relationships")
+    for id, kind, part in relationships:
+        SubElement(root, "Relationship", Id=id, Type=_RELATIONSHIP + kind, Target=part)
+    return bytes(tostring(root))
 
 
 def open_workbook(

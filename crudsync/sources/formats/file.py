@@ -21,6 +21,11 @@ class File:
         """Whether the file is a zip archive, as xlsx, xlsb and ods files are."""
         return self.data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
+    @property
+    def is_ole(self) -> bool:
+        """Whether the file is an OLE2 container, as xls files and encrypted workbooks are."""
+        return self.data.startswith(b"\xd0\xcf\x11\xe0")
+
     @cached_property
     def archive(self) -> Archive:
         """The file opened as a zip archive."""

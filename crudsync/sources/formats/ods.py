@@ -6,26 +6,24 @@ as 0, and expands repeated cells before their number can be checked.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from itertools import zip_longest
 from xml.parsers import expat
 
 from crudsync.errors import InputError
 from crudsync.model.sheets import Cell, Origin, Source, sheet_label
 from crudsync.sources.formats.book import (
     NO_RESULT,
-    Area,
     Book,
-    FindHeader,
-    Grid,
+    NamedArea,
     Tab,
     error_cell,
     password_error,
 )
 from crudsync.sources.formats.file import File
+from crudsync.sources.formats.grid_builder import GridBuilder
 from crudsync.sources.formats.ods_styles import OFFICE, TABLE, TEXT, Styles
-from crudsync.sources.limits import MAX_COLUMNS, check_extent
+from crudsync.sources.formats.references import area_of, sums_above
+from crudsync.sources.limits import MAX_COLUMNS
 
 _MANIFEST = "META-INF/manifest.xml"
 _CELLS = (f"{TABLE}table-cell", f"{TABLE}covered-table-cell")
@@ -38,6 +36,9 @@ _ROW_SPAN, _COLUMN_SPAN = f"{TABLE}number-rows-spanned", f"{TABLE}number-columns
 _CALC_TYPE = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 _ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]?|Err:\d+")
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_RANGE = re.compile(r"\$?(?:'((?:[^']|'')+)'|([^.']+))\.([$\w]+)(?::.*\.([$\w]+))?")
+_OWN_SHEET = re.compile(r"^\w*:?=|\[\.|(?<=:)\.|\]")
+"""What makes SUM(B2:B4) into of:=SUM([.B2:.B4])."""
 _MAX_SPACES = 32_767
 
 
@@ -62,60 +63,6 @@ def read(file: File) -> Book:
     return Book(source, Origin.WORKBOOK, content.tabs)
 
 
-@dataclass
-class _Table:
-    """Collects the cells of one sheet, and stops doing so once it is too large."""
-
-    label: str
-    rows: list[list[Cell]] = field(default_factory=list)
-    row: list[Cell] = field(default_factory=list)
-    number: int = 0
-    """Of the row being read, from 0. Empty rows and cells are only counted, until data follows."""
-    column: int = 0
-    width: int = 0
-    filled: int = 0
-    hidden: set[int] = field(default_factory=set)
-    merged: list[Area] = field(default_factory=list)
-    column_styles: list[str] = field(default_factory=list)
-    error: InputError | None = None
-
-    def add_cell(self, cell: Cell, repeats: int) -> None:
-        """Add a run of equal cells to the current row."""
-        if cell is not None and self._fits(self.number + 1, self.column + repeats):
-            self.row += [None] * (self.column - len(self.row)) + [cell] * repeats
-            self.filled += repeats
-        self.column += repeats
-
-    def end_row(self, repeats: int, hidden: bool) -> None:
-        """Add the current row this many times, and begin the next."""
-        if self.row:
-            self.filled += len(self.row) * (repeats - 1)
-            if self._fits(self.number + repeats, len(self.row)):
-                self.rows += [[]] * (self.number - len(self.rows)) + [self.row] * repeats
-                if hidden:
-                    self.hidden.update(range(self.number, self.number + repeats))
-        self.row, self.column = [], 0
-        self.number += repeats
-
-    def _fits(self, height: int, width: int) -> bool:
-        if self.error:
-            return False
-        # Steady growth, a row at a time, is checked only every 1,000 rows.
-        if width > self.width or height > len(self.rows) + 1 or height % 1000 == 0:
-            self.width = max(self.width, width)
-            try:
-                check_extent(self.label, height, self.width, self.filled)
-            except InputError as error:
-                self.error = error
-        return not self.error
-
-    def grid(self, find_header: FindHeader) -> Grid:
-        """The cells that were collected."""
-        if not self.error:
-            check_extent(self.label, len(self.rows), self.width, self.filled)
-        return Grid(list(zip_longest(*self.rows)), self.hidden, self.merged, error=self.error)
-
-
 class _Content:
     """Builds the tabs from the XML parser's events."""
 
@@ -123,7 +70,8 @@ class _Content:
         self.tabs: list[Tab] = []
         self._source = source
         self._styles = Styles()
-        self._table = _Table("")
+        self._names: dict[str, list[NamedArea]] = {}
+        self._table = GridBuilder("")
         self._row: Mapping[str, str] = {}
         self._cell: Mapping[str, str] | None = None
         self._lines: list[str] = []
@@ -147,13 +95,28 @@ class _Content:
             styles += [attributes.get(f"{TABLE}default-cell-style-name", "")] * repeats
         elif tag == f"{TABLE}table":
             name = attributes.get(f"{TABLE}name") or f"Sheet{len(self.tabs) + 1}"
-            self._table = _Table(sheet_label(self._source, name))
+            self._table = GridBuilder(sheet_label(self._source, name))
             visible = attributes.get(_STYLE) not in self._styles.hidden_tables
-            self.tabs.append(Tab(name, self._table.grid, visible))
+            self.tabs.append(
+                Tab(name, self._table.grid, visible, lambda: self._names.get(name, ()))
+            )
+        elif tag in (f"{TABLE}named-range", f"{TABLE}database-range"):
+            self._add_name(attributes)
         elif tag in (f"{TABLE}shapes", f"{TABLE}tracked-changes", f"{TABLE}dde-links"):
             self._skipping = 1
         else:
             self._styles.start(tag, attributes)
+
+    def _add_name(self, attributes: Mapping[str, str]) -> None:
+        name = attributes.get(f"{TABLE}name", "")
+        address = attributes.get(f"{TABLE}cell-range-address")
+        found = _RANGE.fullmatch(address or attributes.get(f"{TABLE}target-range-address", ""))
+        if not found or name.startswith(("__Anonymous", "_xlnm.")):
+            return
+        area = area_of(f"{found[3]}:{found[4] or found[3]}")
+        if area:
+            sheet = found[2] or found[1].replace("''", "'")
+            self._names.setdefault(sheet, []).append(NamedArea(name, area))
 
     def _start_in_cell(self, tag: str, attributes: dict[str, str]) -> None:
         if not self._in_paragraph and tag in _PARAGRAPHS:
@@ -181,9 +144,11 @@ class _Content:
         elif tag in _CELLS and self._cell is not None:
             cell = self._cell
             if _ROW_SPAN in cell or _COLUMN_SPAN in cell:
-                bottom = table.number + int(cell.get(_ROW_SPAN, 1)) - 1
-                right = table.column + int(cell.get(_COLUMN_SPAN, 1)) - 1
-                table.merged.append(Area(table.number, table.column, bottom, right))
+                table.merge(int(cell.get(_ROW_SPAN, 1)), int(cell.get(_COLUMN_SPAN, 1)))
+            if _FORMULA in cell:
+                formula = _OWN_SHEET.sub("", cell[_FORMULA])
+                if sums_above(formula, table.number, table.column):
+                    table.sums.setdefault(table.number, table.column)
             table.add_cell(self._value(cell), int(cell.get(_REPEATS, 1)))
             self._cell = None
         elif tag == f"{TABLE}table-row":

@@ -10,14 +10,15 @@ from typing import Any
 
 import xlrd
 
-from crudsync.errors import InputError
 from crudsync.model.sheets import FIRST_WORKBOOK_DATE, Cell, Origin, sheet_label
+from crudsync.sources.formats import xls_stream
 from crudsync.sources.formats.book import (
     NO_RESULT,
     Area,
     Book,
     FindHeader,
     Grid,
+    NamedArea,
     Tab,
     early_date,
     error_cell,
@@ -29,6 +30,7 @@ from crudsync.sources.limits import check_extent
 
 _ENCRYPTED_XLSX = "EncryptedPackage".encode("utf-16-le")
 _DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
+_EXCEL_97 = 80
 _DAY_IN_MILLISECONDS = 86_400_000
 _PROPERTIES = "SummaryInformation".encode("utf-16-le")
 _EMPTY_RESULT = bytes.fromhex("030000000000ffff")
@@ -37,19 +39,20 @@ _EMPTY_RESULT = bytes.fromhex("030000000000ffff")
 def read(file: File) -> Book:
     """Open an xls workbook. Each sheet is read when it is asked for."""
     source, data = file.source, file.data
+    if _ENCRYPTED_XLSX in data:
+        raise password_error(source.name)
+    stream = xls_stream.workbook_stream(file)
     try:
         workbook = xlrd.open_workbook(
-            file_contents=data,
+            file_contents=stream,
             formatting_info=True,
             on_demand=True,
             ragged_rows=True,
             logfile=io.StringIO(),
         )
     except xlrd.XLRDError as error:
-        if "encrypted" in str(error) or _ENCRYPTED_XLSX in data:
+        if "encrypted" in str(error):
             raise password_error(source.name) from None
-        if "Can't find workbook" in str(error):
-            raise InputError(f"{source.name} is an Office document, but not a workbook.") from None
         raise
     # A library that cannot calculate stores empty text as the result. It writes no properties.
     uncalculated = _PROPERTIES not in data and _EMPTY_RESULT in data
@@ -58,13 +61,30 @@ def read(file: File) -> Book:
         # A Sheet has its visibility before it is loaded. sheet_by_index would load every
         # sheet's cells, and fail on damage in one that is not wanted.
         hidden = xlrd.sheet.Sheet(workbook, 0, name, index).visibility
-        read_grid = partial(_grid, workbook, uncalculated, index, sheet_label(source, name))
-        tabs.append(Tab(name, read_grid, visible=not hidden))
+        read_grid = partial(_grid, workbook, stream, uncalculated, index, sheet_label(source, name))
+        tabs.append(Tab(name, read_grid, not hidden, partial(_named_ranges, workbook, index)))
     return Book(source, Origin.WORKBOOK, tabs)
 
 
+def _named_ranges(workbook: Any, index: int) -> list[NamedArea]:
+    ranges = []
+    for name in workbook.name_obj_list:
+        result = name.result
+        if name.builtin or not result or result.kind != xlrd.oREF or len(result.value or ()) != 1:
+            continue
+        first_sheet, after_sheets, top, below, left, end = result.value[0].coords
+        if (first_sheet, after_sheets) == (index, index + 1):
+            ranges.append(NamedArea(name.name, Area(top, left, below - 1, end - 1)))
+    return ranges
+
+
 def _grid(
-    workbook: Any, uncalculated: bool, index: int, label: str, find_header: FindHeader
+    workbook: Any,
+    stream: bytes,
+    uncalculated: bool,
+    index: int,
+    label: str,
+    find_header: FindHeader,
 ) -> Grid:
     sheet = workbook.sheet_by_index(index)
     rows = [_row(workbook, sheet, number, uncalculated) for number in range(sheet.nrows)]
@@ -75,7 +95,8 @@ def _grid(
     merged = [Area(top, left, below - 1, end - 1) for top, below, left, end in sheet.merged_cells]
     if workbook.on_demand:
         workbook.unload_sheet(index)
-    return Grid(list(zip_longest(*rows)), hidden, merged)
+    sums = xls_stream.sums(stream, index) if workbook.biff_version >= _EXCEL_97 else {}
+    return Grid(list(zip_longest(*rows)), hidden, merged, sums=sums)
 
 
 def _row(workbook: Any, sheet: Any, number: int, uncalculated: bool) -> list[Cell]:

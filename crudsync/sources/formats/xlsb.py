@@ -2,25 +2,34 @@
 
 import struct
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 
 from crudsync.model.sheets import Origin, Source, sheet_label
 from crudsync.sources.formats import calamine
 from crudsync.sources.formats.archive import Archive
-from crudsync.sources.formats.book import Area, Book, FindHeader, Grid, Tab, error_cell
+from crudsync.sources.formats.book import Area, Book, FindHeader, Grid, NamedArea, Tab, error_cell
 from crudsync.sources.formats.file import File
 from crudsync.sources.formats.padding import Padding, padding_of
+from crudsync.sources.formats.references import XLSB_TOKENS
 from crudsync.sources.limits import check_extent
 
 _WORKBOOK, _STYLES, _STRINGS = "xl/workbook.bin", "xl/styles.bin", "xl/sharedStrings.bin"
 
 # Record types, from [MS-XLSB] 2.3.2.
 _ROW = 0
+_FORMULA_NUMBER = 9
 _FORMULA_ERROR = 11
+_NAME = 39
 _NUMBER_FORMAT = 44
 _STYLE = 47
 _SHEET = 156
 _MERGED = 176
+_TABLE = 343
+_OWN_BOOK = 357
+_OTHER_BOOKS = (355, 358, 667)
+_SHEET_REFERENCES = 362
+_SHARED_FORMULA = 427
 _CELL_STYLES = 617
 _CELLS = {*range(1, 19), 62}
 _BLANKS = (1, 12)
@@ -29,6 +38,9 @@ _SHORT_CELLS = range(12, 19)
 _SIGN_BYTE = {2: 3, 13: 3, 5: 7, 9: 7, 16: 7}
 """For each record that holds a number, the byte of it that has the sign."""
 _HIDDEN_FLAG = 0x1000
+_BUILT_IN_FLAG = 0x20
+_ONE_RANGE = b"\x0f\0\0\0\x3b"
+"""Begins a formula of 15 bytes, which is one range on a sheet."""
 
 _ERRORS = {
     0: "#NULL!",
@@ -43,7 +55,8 @@ _ERRORS = {
 
 def read(file: File) -> Book:
     """Open an xlsb workbook. Each sheet is read when it is asked for."""
-    return Book(file.source, Origin.WORKBOOK, list(_Workbook(file.source, file.archive).tabs()))
+    workbook = _Workbook(file.source, calamine.with_usual_names(file.archive, "bin"))
+    return Book(file.source, Origin.WORKBOOK, list(workbook.tabs()))
 
 
 class _Workbook:
@@ -59,19 +72,29 @@ class _Workbook:
         """The worksheets, in their order in the workbook."""
         parts = {entry.id: entry.part for entry in self._archive.relationships(_WORKBOOK)}
         data = self._archive.read(_WORKBOOK)
-        for kind, offset in _records(data):
-            if kind == _SHEET:
-                relationship, name_offset = _text(data, offset + 8)
-                name, _ = _text(data, name_offset)
-                part = parts.get(relationship, "")
-                if "worksheets/" in part:
-                    yield Tab(name, partial(self._grid, name, part), visible=not data[offset])
+        sheets = (offset for kind, offset in _records(data) if kind == _SHEET)
+        for number, offset in enumerate(sheets):
+            relationship, name_offset = _text(data, offset + 8)
+            name, _ = _text(data, name_offset)
+            part = parts.get(relationship, "")
+            if "worksheets/" in part:
+                names = partial(self._named_areas, number, part)
+                yield Tab(name, partial(self._grid, name, part), not data[offset], names)
+
+    def _named_areas(self, sheet: int, part: str) -> list[NamedArea]:
+        tables = map(self._archive.read, self._archive.related(part, "table"))
+        return [*chain.from_iterable(map(_tables, tables)), *self._ranges.get(sheet, ())]
+
+    @cached_property
+    def _ranges(self) -> dict[int, list[NamedArea]]:
+        return _ranges(self._archive.read(_WORKBOOK))
 
     def _grid(self, name: str, part: str, find_header: FindHeader) -> Grid:
         label = sheet_label(self._source, name)
         data = self._archive.read(part)
         row = column = height = width = filled = 0
         hidden, merged, padded, errors, negatives = set(), [], [], [], []
+        sums: dict[int, int] = {}
         for kind, offset in _records(data):
             if kind in _CELLS:
                 # A cell is 4 bytes for its column (unless short), 4 for its style, then its value.
@@ -93,17 +116,23 @@ class _Workbook:
                 elif kind == _FORMULA_ERROR:
                     shown = _ERRORS.get(data[offset + 4], "#ERROR")
                     errors.append((row, column, error_cell(shown)))
+                if kind == _FORMULA_NUMBER and XLSB_TOKENS.sums_above(
+                    data, offset + 18, row, column
+                ):
+                    sums.setdefault(row, column)
+            elif kind == _SHARED_FORMULA:  # It follows the first cell that uses it.
+                if XLSB_TOKENS.sums_above(data, offset + 20, row, column):
+                    sums.setdefault(row, column)
             elif kind == _ROW:
                 row, _, row_height, flags = struct.unpack_from("<IIHH", data, offset)
                 column = -1
                 if flags & _HIDDEN_FLAG or not row_height:
                     hidden.add(row)
             elif kind == _MERGED:
-                top, bottom, left, right = struct.unpack_from("<4I", data, offset)
-                merged.append(Area(top, left, bottom, right))
+                merged.append(_area(data, offset))
         check_extent(label, height, width, filled)
         grid = calamine.read_grid(self._values, name, label, lambda: negatives)
-        grid.hidden_rows, grid.merged = hidden, merged
+        grid.hidden_rows, grid.merged, grid.sums = hidden, merged, sums
         calamine.pad(grid, padded)
         grid.put_all(errors)
         return grid
@@ -138,6 +167,42 @@ def _text(data: bytes, offset: int) -> tuple[str, int]:
     (length,) = struct.unpack_from("<i", data, offset)
     end = offset + 4 + 2 * max(length, 0)
     return data[offset + 4 : end].decode("utf-16-le"), end
+
+
+def _area(data: bytes, offset: int) -> Area:
+    top, bottom, left, right = struct.unpack_from("<4I", data, offset)
+    return Area(top, left, bottom, right)
+
+
+def _tables(data: bytes) -> Iterator[NamedArea]:
+    """The Excel table that a part describes."""
+    for kind, offset in _records(data):
+        if kind == _TABLE:
+            header_rows, totals_rows = struct.unpack_from("<II", data, offset + 24)
+            name, end = _text(data, offset + 64)
+            shown_name, _ = _text(data, end)
+            yield NamedArea(shown_name or name, _area(data, offset), True, header_rows, totals_rows)
+
+
+def _ranges(data: bytes) -> dict[int, list[NamedArea]]:
+    """The named ranges of each sheet, by its number. A name gives its sheet through two lists."""
+    books: list[int] = []
+    references: list[tuple[int, ...]] = []
+    ranges: dict[int, list[NamedArea]] = {}
+    for kind, offset in _records(data):
+        if kind == _OWN_BOOK or kind in _OTHER_BOOKS:
+            books.append(kind)
+        elif kind == _SHEET_REFERENCES:
+            end = offset + 4 + 12 * struct.unpack_from("<I", data, offset)[0]
+            references = list(struct.iter_unpack("<Iii", data[offset + 4 : end]))
+        elif kind == _NAME and not data[offset] & _BUILT_IN_FLAG:
+            name, end = _text(data, offset + 9)
+            if data.startswith(_ONE_RANGE, end):
+                book, first, last = references[struct.unpack_from("<H", data, end + 5)[0]]
+                if books[book] == _OWN_BOOK and first == last:
+                    area = XLSB_TOKENS.area(data, end + 7)
+                    ranges.setdefault(first, []).append(NamedArea(name, area))
+    return ranges
 
 
 def _paddings(data: bytes) -> dict[int, Padding]:

@@ -11,7 +11,7 @@ over a font or a fill that Excel accepts.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -25,9 +25,10 @@ from crudsync.errors import InputError
 from crudsync.model.sheets import Origin, Source, sheet_label
 from crudsync.sources.formats import calamine
 from crudsync.sources.formats.archive import Archive
-from crudsync.sources.formats.book import NO_RESULT, Book, FindHeader, Grid, Tab
+from crudsync.sources.formats.book import NO_RESULT, Book, FindHeader, Grid, NamedArea, Tab
 from crudsync.sources.formats.file import File
 from crudsync.sources.formats.padding import Padding, padding_of
+from crudsync.sources.formats.references import area_of, split_sheet
 from crudsync.sources.formats.xlsx_scan import SheetXml
 
 _WORKBOOK, _STYLES, _STRINGS = "xl/workbook.xml", "xl/styles.xml", "xl/sharedStrings.xml"
@@ -36,7 +37,7 @@ _LARGE_BYTES = 200_000
 
 def read(file: File) -> Book:
     """Open an xlsx workbook. Each sheet is read when it is asked for."""
-    workbook = _Workbook(file.source, _with_usual_names(file.archive))
+    workbook = _Workbook(file.source, calamine.with_usual_names(file.archive, "xml"))
     return Book(file.source, Origin.WORKBOOK, list(workbook.tabs()))
 
 
@@ -63,7 +64,36 @@ class _Workbook:
             part = parts.get(sheet.id or "")
             if part and not re.search("(chart|dialog|macro)sheets/", part):
                 read_grid = partial(self._grid, sheet.name, part)
-                yield Tab(sheet.name, read_grid, visible=sheet.state == "visible")
+                names = partial(self._named_areas, sheet.name, part)
+                yield Tab(sheet.name, read_grid, sheet.state == "visible", names)
+
+    def _named_areas(self, sheet: str, part: str) -> list[NamedArea]:
+        return [*self._tables(part), *self._ranges.get(sheet, ())]
+
+    def _tables(self, sheet_part: str) -> Iterator[NamedArea]:
+        for part in self._archive.related(sheet_part, "table"):
+            table = self._archive.xml(part)
+            area = area_of(table.get("ref", ""))
+            if area:
+                yield NamedArea(
+                    table.get("displayName") or table.get("name", ""),
+                    area,
+                    is_table=True,
+                    header_rows=int(table.get("headerRowCount", 1)),
+                    totals_rows=int(table.get("totalsRowCount", 0)),
+                )
+
+    @cached_property
+    def _ranges(self) -> dict[str, list[NamedArea]]:
+        """The named ranges of each sheet, without Excel's own, such as the print area."""
+        ranges: dict[str, list[NamedArea]] = {}
+        for element in self._root.iterfind("{*}definedNames/{*}definedName"):
+            name = element.get("name", "")
+            sheet, reference = split_sheet(element.text or "")
+            area = area_of(reference)
+            if area and not name.startswith("_xlnm."):
+                ranges.setdefault(sheet, []).append(NamedArea(name, area))
+        return ranges
 
     def _grid(self, name: str, part: str, find_header: FindHeader) -> Grid:
         label = sheet_label(self._source, name)
@@ -73,7 +103,11 @@ class _Workbook:
         except InputError as error:
             top = calamine.open_workbook(self._archive, {part: xml.top()})
             return Grid(calamine.read_grid(top, name, label).columns, error=error)
-        grid = calamine.read_grid(self._values.result(), name, label, xml.negative_cells)
+        values, mended = self._values.result(), xml.mended()
+        if mended:
+            values = calamine.open_workbook(self._archive, {part: mended})
+        grid = calamine.read_grid(values, name, label, xml.negative_cells)
+        grid.sums = xml.sums(list(self._tables(part)))
         grid.hidden_rows = xml.hidden_rows()
         grid.merged = xml.merged_areas()
         calamine.pad(grid, xml.padded_cells(self._paddings))
@@ -94,24 +128,6 @@ def _parse(model: Any, element: Element, **overrides: object) -> Any:
         if isinstance(getattr(model, name, None), descriptors.Descriptor):
             fields[name] = value
     return model(**{**fields, **overrides})
-
-
-def _with_usual_names(archive: Archive) -> Archive:
-    """Copy parts to the names that calamine expects. Without its styles, dates read as numbers."""
-    main = archive.main_part()
-    actual_names = {
-        _WORKBOOK: main,
-        "xl/_rels/workbook.xml.rels": f"xl/_rels/{main.removeprefix('xl/')}.rels",
-    }
-    for relationship in archive.relationships(main):
-        if relationship.kind in ("styles", "sharedStrings"):
-            actual_names[f"xl/{relationship.kind}.xml"] = relationship.part
-    copies = {
-        usual: archive.read(actual)
-        for usual, actual in actual_names.items()
-        if actual.lower() != usual.lower() and actual in archive
-    }
-    return Archive(archive.name, archive.repacked(copies)) if copies else archive
 
 
 def _paddings(archive: Archive) -> dict[int, Padding]:

@@ -5,11 +5,12 @@ looks for one letter that an ordinary sheet's cells do not contain, which is nea
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from crudsync.model.sheets import column_letters
-from crudsync.sources.formats.book import Area
+from crudsync.sources.formats.book import Area, NamedArea
 from crudsync.sources.formats.padding import Padding
+from crudsync.sources.formats.references import column_number, sums_above
 from crudsync.sources.limits import HEADER_ROWS, MAX_SPARSE_CELLS, check_extent
 
 _SHEET_DATA = re.compile(rb"<([\w.-]+:)?sheetData\b[^>]*>")
@@ -24,6 +25,15 @@ _FORMULA = rb"<f(?=[\s/>])([^>]*+)>(?:(?<=/>)|[^<]*+</f>)\s*+"
 _NO_RESULT = re.compile(_FORMULA + rb"(?!<v[^>]*+(?<!/)>[^<]|<is>)(<v)?")
 _NO_RESULT_OR_ZERO = re.compile(_FORMULA + rb"(?!<v[^>]*+(?<!/)>(?!0(?:\.0)?<)[^<]|<is>)(<v)?")
 _ARRAY_RANGE = re.compile(rb'ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
+# A formula that may sum a column: it has a range within one, a table's column, or B2+B3.
+_MAY_SUM = re.compile(
+    rb"""<f(?=[\s>])([^<>]*+)(?<!/)>(?=[^<]*?(?:
+        [(,;]\ ?\$?([A-Z]{1,3})\$?\d++:\$?\2\$?\d
+        | [ML]\((?:\d++,)?[\w.\x80-\xff]*+\[(?!@|\[\#This)
+    ) | \+?(?:SUM\()?\$?([A-Z]{1,3})\$?\d++\ ?[+,]\ ?\$?\3\$?\d)([^<]*+)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SHARED = re.compile(rb'si="(\d+)"')
 _NEGATIVE = re.compile(rb"<v>-")
 _LEAST_HEIGHT = 9_999
 """All small sheets get this height as their guess, and so share one compiled pattern."""
@@ -36,6 +46,7 @@ class SheetXml:
     """
 
     def __init__(self, xml: bytes) -> None:
+        self._has_bad_addresses = False
         sheet_data = _SHEET_DATA.search(xml)
         if not sheet_data:
             raise ValueError("the sheet has no cells part")
@@ -103,15 +114,23 @@ class SheetXml:
                 row = int(given[2]) if given else row + 1
                 column = -1
                 return b'<row r="%d"%s>' % (row, rest)
-            if given:
+            if given and given[1]:
                 cell_row = int(given[2])
                 _, column = _position(given[1].upper(), given[2])
             else:
                 cell_row = row
                 column += 1
+            if given and not given[1]:  # Some programs number the cells of a row, from 0 or 1.
+                self._has_bad_addresses = True
+                if int(given[2]) not in (column, column + 1):
+                    raise ValueError("a cell has no valid address")
             return b'<c r="%s%d"%s>' % (column_letters(column).encode(), cell_row, rest)
 
         self._set_xml(_ROW_OR_CELL.sub(addressed, self._xml))
+
+    def mended(self) -> bytes | None:
+        """The XML with valid addresses, if it had some that calamine would refuse."""
+        return self._xml if self._has_bad_addresses else None
 
     def top(self) -> bytes:
         """The XML of a sheet with only the cells where a header may be."""
@@ -160,14 +179,33 @@ class SheetXml:
                 cells.append(_position(cell[1], cell[2]))
         return cells
 
+    def sums(self, names: Sequence[NamedArea]) -> dict[int, int]:
+        """The rows with a formula that adds up the cells above it, each with its column."""
+        sums: dict[int, int] = {}
+        if not self._has(b"f"):
+            return sums
+        shared = set()
+        for formula in _MAY_SUM.finditer(self._xml, self._start, self._end):
+            cell = self._cell_at(formula.start())
+            if cell and sums_above(formula[4].decode(errors="replace"), *cell, names):
+                sums.setdefault(*cell)
+                shared.update(_SHARED.findall(formula[1]))
+        if shared:  # A formula that was filled down or across is written in its first cell only.
+            for copy in _SHARED.finditer(self._xml, self._start, self._end):
+                cell = self._cell_at(copy.start()) if copy[1] in shared else None
+                if cell:
+                    sums.setdefault(*cell)
+        return sums
+
+    def _cell_at(self, offset: int) -> tuple[int, int] | None:
+        """The row and column of the cell that an offset lies in."""
+        cell = _CELL.match(self._xml, self._xml.rfind(b"<c ", 0, offset))
+        return _position(cell[1], cell[2]) if cell else None
+
     def negative_cells(self) -> list[tuple[int, int]]:
         """The row and column of each negative number."""
-        cells = []
-        for value in _NEGATIVE.finditer(self._xml, self._start, self._end):
-            cell = _CELL.match(self._xml, self._xml.rfind(b"<c ", 0, value.start()))
-            if cell:
-                cells.append(_position(cell[1], cell[2]))
-        return cells
+        values = _NEGATIVE.finditer(self._xml, self._start, self._end)
+        return list(filter(None, (self._cell_at(value.start()) for value in values)))
 
     def padded_cells(self, styles: Mapping[int, Padding]) -> list[tuple[int, int, Padding]]:
         """The row, column and padding of each value that is in one of these styles."""
@@ -208,10 +246,7 @@ def _up_to(bound: str, low: str, high: str) -> str:
 
 def _position(letters: bytes, row: bytes) -> tuple[int, int]:
     """The row and column of an address: B and 3 give (2, 1)."""
-    column = 0
-    for letter in letters:
-        column = column * 26 + letter - ord("A") + 1
-    return int(row) - 1, column - 1
+    return int(row) - 1, column_number(letters.decode())
 
 
 def _area(found: re.Match[bytes]) -> Area:
