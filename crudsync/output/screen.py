@@ -21,7 +21,9 @@ type Span = tuple[str, str]
 type Word = Sequence[Span]
 """Spans that stay on one line."""
 
-_TO_ASCII = str.maketrans({"→": "->", "…": "...", "·": "-", "✓": "OK", "✗": "!!", "○": "--"})
+_TO_ASCII = str.maketrans(
+    {"→": "->", "…": "...", "·": "-", "•": "*", "✓": "OK", "✗": "!!", "○": "--"}
+)
 _MIN_WIDTH, _MAX_WIDTH = 40, 120
 _SPANS_PER_WRITE = 20_000
 
