@@ -87,6 +87,41 @@ class ApplyOptions(FileOptions, RunOptions, total=False):
     overwrite: bool
 
 
+class ListOptions(TypedDict, total=False):
+    """What a complete list is the whole truth about, and where it comes from."""
+
+    missing: Literal["delete", "keep"] | None
+    missing_set: Pairs
+    scope: Names
+    from_db: object
+
+
+class SyncOptions(ApplyOptions, ListOptions, total=False):
+    """The keywords of `crudsync.sync`, but for those in `NOT_FOR_LISTS`."""
+
+
+class DiffOptions(FileOptions, ListOptions, total=False):
+    """The keywords of `crudsync.diff`, but for those in `NOT_FOR_LISTS`."""
+
+    key: Names
+    map: Pairs
+    ignore: Names
+    set: Pairs
+    blank: Literal["keep", "null"]
+    null_word: str
+    round: bool
+    lock_timeout: float
+    report: StrPath | None
+    overwrite: bool
+
+
+NOT_FOR_LISTS = {
+    **dict.fromkeys(("action", "action_column", "action_word"), "A list has no actions."),
+    **dict.fromkeys(("per_file", "order"), "All the files for one table are one list."),
+    "again": "A list is never skipped as already applied.",
+}
+
+
 def as_names(value: object) -> tuple[str, ...]:
     """One name or several, as a tuple."""
     if isinstance(value, Iterable) and not isinstance(value, str):
@@ -190,6 +225,11 @@ class Options:
     decimal: Annotated[str | None, _one_of("point", "comma")] = None
     progress: Annotated[Progress, _unchecked] = no_progress
 
+    missing: Annotated[str | None, _one_of("delete", "keep")] = None
+    missing_set: Annotated[Mapping[str, Any], as_pairs] = field(default_factory=dict)
+    scope: Annotated[Sequence[str], _names] = ()
+    from_db: Annotated[Any, _unchecked] = field(default=None, repr=False)
+
     dry_run: Annotated[bool, _switch] = False
     rehearse: Annotated[bool, _switch] = False
     expect: Annotated[str | None, _plan_id] = None
@@ -219,7 +259,7 @@ class Options:
     overwrite: Annotated[bool, _switch] = False
 
 
-_MUTUALLY_EXCLUSIVE = (("dry_run", "rehearse"), ("per_file", "expect"))
+_MUTUALLY_EXCLUSIVE = (("dry_run", "rehearse"), ("per_file", "expect"), ("missing", "missing_set"))
 
 
 def checked(given: Mapping[str, Any], taken: type = ApplyOptions) -> Options:

@@ -8,11 +8,13 @@ from typing import NamedTuple, Protocol
 from crudsync.api.process import Interrupts, collector_paused
 from crudsync.databases import Database, connect
 from crudsync.databases.catalog import Catalog
+from crudsync.engine.plan.snapshot import DatabaseSnapshot, Snapshot
+from crudsync.errors import CrudsyncError
 from crudsync.journal.store import Journal
 from crudsync.journal.writing import SheetRecord
 from crudsync.model.changes import ChangeSet
-from crudsync.model.plan import PriorOutcomes, SheetPlan
-from crudsync.model.results import FileResult
+from crudsync.model.plan import Plan, PriorOutcomes, SheetPlan
+from crudsync.model.results import FileResult, Result
 from crudsync.model.schema import Table
 from crudsync.options import Options
 
@@ -65,6 +67,12 @@ class Work:
     passed_over: bool = False
     """Whether any sheet is left alone, as the journal has it as applied or as undone."""
     undoes: int | None = None
+    snapshot: Callable[[Catalog], Snapshot] = DatabaseSnapshot
+    """How the planner sees the database."""
+    objection: Callable[[Plan], CrudsyncError | None] | None = None
+    """Why a plan of this work must not be written, if it must not."""
+    completed: Callable[[Result], Result] | None = None
+    """Adds to a result what its plan does not have, such as rows that needed no planning."""
 
 
 class Job(Protocol):

@@ -8,7 +8,6 @@ from crudsync.api.transaction import Transaction
 from crudsync.background import Background
 from crudsync.engine.execute.statements import sql_of
 from crudsync.engine.plan import Planner
-from crudsync.engine.plan.snapshot import DatabaseSnapshot
 from crudsync.engine.verify import Verified
 from crudsync.errors import CrudsyncError, UnavailableError
 from crudsync.journal.undo.obstacles import (
@@ -97,7 +96,7 @@ def make_plan(work: Work, context: Context, transaction: Transaction, attempt: A
             f"Another session has just made the table {transaction.made_by_others[0].label}.",
             "Run this again.",
         )
-    planner = Planner(DatabaseSnapshot(catalog), work.stages, options)
+    planner = Planner(work.snapshot(catalog), work.stages, options)
     plan = planner.plan(work.prior_outcomes)
     hashing = Background(plan.identify, catalog.backend.is_server and plan.size > _LARGE)
     if attempt.refused:
@@ -123,6 +122,9 @@ def objection_to(planned: Planned) -> CrudsyncError | None:
             f"The plan is now {planned.id}, not {expected}.",
             "The sheet or the data has changed. Preview it again.",
         )
+    objection = planned.work.objection(planned.plan) if planned.work.objection else None
+    if objection:
+        return objection
     if limit is not None and planned.plan.deletes > limit:
         rows = counted(planned.plan.deletes, "row")
         return CrudsyncError(f"It would delete {rows}; --max-deletes is {limit}.")

@@ -74,7 +74,7 @@ def _result(planned: Planned, status: Status, last_notes: Sequence[str]) -> Resu
     notes += [f"{made} a table: {backend.create_sql(table)}" for table in planned.new_tables]
     notes += last_notes
     outcome = _OUTCOME_OF_CHANGES[status]
-    return Result(
+    result = Result(
         status,
         backend.label,
         planned.id,
@@ -87,6 +87,7 @@ def _result(planned: Planned, status: Status, last_notes: Sequence[str]) -> Resu
         undoable=bool(context.journal) and not planned.outlook.obstacles,
         passed_over=planned.work.passed_over,
     )
+    return planned.work.completed(result) if planned.work.completed else result
 
 
 def _files(planned: Planned, status: Status) -> Iterator[FileResult]:

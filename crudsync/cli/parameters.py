@@ -14,6 +14,7 @@ class Panel(StrEnum):
     """The headings of --help, in order."""
 
     EVERYDAY = "Options"
+    LISTS = "What the list covers"
     APPROVAL = "Checking the plan first"
     SHEETS = "Sheets"
     COLUMNS = "Columns"

@@ -40,7 +40,7 @@ class Secrets:
     def add_options(self, options: Mapping[str, Any]) -> None:
         """Learns the secrets among a command's options, which may have come from a job file."""
         self._texts += options.get("sources") or []
-        self._texts.append(options.get("db") or "")
+        self._texts += [options.get("db") or "", options.get("from_db") or ""]
         self._values += _pair_values(options.get("storage_option"))
 
     def mask_in_own_message(self, message: str) -> str:

@@ -156,7 +156,7 @@ class FileResult:
 
 @dataclass(frozen=True)
 class Result:
-    """What `apply` or `undo` did, or would do."""
+    """What `apply`, `sync` or `undo` did or would do, or what `diff` found."""
 
     status: Status
     database: str
@@ -180,6 +180,12 @@ class Result:
     """Whether `undo` can reverse the run. If it is journalled and cannot, a note says why."""
     passed_over: bool = False
     """Whether any sheet was left alone because the journal has it as applied, or as undone."""
+    missing: Sequence[int] = ()
+    """The indexes of the groups of stored rows that a list lacks. They are the last groups."""
+    differs: bool | None = None
+    """From `diff`: whether tables and lists differ. None if a bad row leaves that in doubt."""
+    compared: bool = False
+    """Whether this is from `diff`."""
 
     @property
     def tally(self) -> Counter[tuple[str, Action | None, Outcome]]:
@@ -212,6 +218,8 @@ class Result:
         """What the command line exits with."""
         if self.error:
             return self.error.exit_code
+        if self.differs:
+            return 5
         return int(bool(self.counts.failed or any(file.error for file in self.files)))
 
     @property
