@@ -67,6 +67,11 @@ def write_export(
                 kinds=[column.type.kind for column in table.columns],
                 values=list(zip(*table.rows)) or [()] * len(table.columns),
                 database=database,
+                parents=[
+                    (column.name, *parent)
+                    for column in table.columns
+                    for parent in (column.parents or {}).items()
+                ],
             )
             action = _action_column(table)
             data = [

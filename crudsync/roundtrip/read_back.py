@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from crudsync.errors import InputError
 from crudsync.model.results import Problem
 from crudsync.model.sheets import BadCell, Cell, Exported, Origin, Sheet, as_excel_shows, is_blank
+from crudsync.model.values import Value
 from crudsync.options import Options
 from crudsync.roundtrip.edit_detection import Comparison
 from crudsync.roundtrip.row_matching import RowMatching
@@ -106,6 +107,9 @@ def _with_baseline(sheet: Sheet, baseline: Baseline) -> Sheet:
     comparison = Comparison(sheet, baseline)
     matching = RowMatching(comparison)
     failed = {row: why for row, why in matching.problems.items() if row not in sheet.left_out}
+    parents: dict[str, dict[Value, Value]] = {}
+    for column, name, key in baseline.parents:
+        parents.setdefault(str(column), {})[name] = key
     exported = ExportedWithBaseline(
         id=baseline.id,
         key=baseline.key,
@@ -116,6 +120,7 @@ def _with_baseline(sheet: Sheet, baseline: Baseline) -> Sheet:
         headers=comparison.column_of,
         unmarked=comparison.unmarked_new_rows(matching.origins),
         database=baseline.database,
+        parents=parents,
         baseline=baseline,
         failed_rows=[row for row in failed if row not in sheet.problems],
     )

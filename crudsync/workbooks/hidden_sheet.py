@@ -39,6 +39,8 @@ class Baseline:
     """One sequence for each column."""
     database: str | None = None
     """A hash that identifies the source database. Version 1 does not have it."""
+    parents: Sequence[Sequence[Value]] = ()
+    """A column of names, one of its names, and the key that it stood for. Not in version 1."""
 
     @property
     def row_id_header(self) -> str:
@@ -122,7 +124,8 @@ def _baseline_from_json(export: Any) -> Baseline:
         and len({len(column) for column in values}) == 1
         and set(baseline.key) <= set(columns)
         and all(isinstance(text, str) for text in (baseline.id, baseline.database or "", *columns))
-        and all(set(map(type, column)) <= _VALUE_TYPES for column in values)
+        and all(set(map(type, each)) <= _VALUE_TYPES for each in (*values, *baseline.parents))
+        and all(len(parent) == 3 and parent[0] in columns for parent in baseline.parents)
     )
     if not is_valid:
         raise ValueError
