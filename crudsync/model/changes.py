@@ -43,6 +43,8 @@ class Expected(NamedTuple):
     """The foreign keys for which `rows` has the parent's name in place of its key."""
     optional: Mapping[int, Sequence[int]] = {}
     """By index: cells, such as updated_at, that are left alone if they are not as expected."""
+    parents: Mapping[int, Mapping[Value, Value]] = {}
+    """For a lookup: the key that each name stood for, and must still."""
 
 
 @dataclass(frozen=True, eq=False)

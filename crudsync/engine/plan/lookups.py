@@ -48,7 +48,14 @@ class LookupResolver:
                 complete = False
             elif len(parents) == 1:
                 [(row_id, row)] = parents.items()
-                cells[position] = self._key_of(lookup, row_id, row)
+                cells[position] = key = self._key_of(lookup, row_id, row)
+                expected = change_set.expected
+                if expected.parents.get(position, {}).get(name, key) != key:
+                    message = (
+                        f"{shown(name)} has named another row of {lookup.parent.label}"
+                        f" since {expected.since}."
+                    )
+                    return Violation(message, expected.hint, (position,), lookup.parent)
             else:
                 return self._no_single_parent(lookup, name, len(parents), position)
         return tuple(cells) if complete else None
