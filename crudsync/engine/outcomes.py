@@ -5,14 +5,15 @@ be millions of rows, so each `Row` is built when it is asked for.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from crudsync.model.masking import MASK
 from crudsync.model.plan import Change, GeneratedKey, Plan, SheetPlan
 from crudsync.model.results import Action, Outcome, Row
-from crudsync.model.schema import Record
+from crudsync.model.schema import Record, Table
 from crudsync.model.values import UNKNOWN, Gap, Value
 from crudsync.rules import Rule, Verb
 
@@ -77,7 +78,7 @@ class SheetRows:
                 reason = " ".join(map(str, problems))
             elif not reason:
                 reason = planned.reason
-        return Row(
+        row = Row(
             change_set.file,
             change_set.sheet,
             change_set.row_numbers[index],
@@ -90,6 +91,11 @@ class SheetRows:
             reason,
             problems,
         )
+        return with_masked_cells(row, self._masked) if self._masked else row
+
+    @cached_property
+    def _masked(self) -> list[str]:
+        return _masked_names(self.sheet_plan.change_set.table)
 
     @cached_property
     def _outcome_of(self) -> dict[type, Outcome]:
@@ -107,21 +113,35 @@ def cascaded(plan: Plan, good: Outcome) -> list[Row]:
     for cause, effect in plan.effects:
         change_set, table, change = cause.change_set, effect.table, effect.change
         names, key = list(table.position), table.positions(table.primary_key)
-        rows.append(
-            Row(
-                change_set.file,
-                change_set.sheet,
-                change_set.row_numbers[cause.index],
-                table.label,
-                ACTIONS[change.verb],
-                {names[position]: known(change.old[position]) for position in key},
-                good,
-                differences(names, key, change.old, change.new),
-                change.verb.value,
-                f"Follows from the {cause.verb} in {change_set.table.label}.",
-            )
+        row = Row(
+            change_set.file,
+            change_set.sheet,
+            change_set.row_numbers[cause.index],
+            table.label,
+            ACTIONS[change.verb],
+            {names[position]: known(change.old[position]) for position in key},
+            good,
+            differences(names, key, change.old, change.new),
+            change.verb.value,
+            f"Follows from the {cause.verb} in {change_set.table.label}.",
         )
+        rows.append(with_masked_cells(row, _masked_names(table)))
     return rows
+
+
+def with_masked_cells(row: Row, columns: Iterable[str]) -> Row:
+    """Masks these columns in a row that has just been built, and returns it."""
+    for name in columns:
+        if row.key.get(name) is not None:
+            row.key[name] = MASK
+        if name in row.changes:
+            old, new = row.changes[name]
+            row.changes[name] = (None if old is None else MASK, None if new is None else MASK)
+    return row
+
+
+def _masked_names(table: Table) -> list[str]:
+    return [column.name for column in table.at(table.masked)]
 
 
 def differences(
