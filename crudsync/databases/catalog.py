@@ -2,15 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 
 from crudsync.databases.base import Backend
 from crudsync.databases.view_query import derived_columns, tables_read
-from crudsync.errors import InputError
+from crudsync.errors import InputError, RefusedError
+from crudsync.model.masking import MAY_HOLD_CREDENTIALS, Masks, holds_credential
 from crudsync.model.schema import ForeignKey, Table, TableName
 from crudsync.model.sheets import fold
+from crudsync.model.values import Kind
 
 _PART = re.compile(r'\[((?:[^]]|]])*)]|"([^"]*)"|`([^`]*)`|([^.]+)')
 
@@ -18,8 +23,11 @@ _PART = re.compile(r'\[((?:[^]]|]])*)]|"([^"]*)"|`([^`]*)`|([^.]+)')
 class Catalog:
     """Answers questions about the schema. It reads each table's definition only once."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, masks: Masks | None = None) -> None:
         self.backend = backend
+        self.masks = masks or Masks()
+        self._definitions: dict[TableName, Table] = {}
+        """As the back end describes them. Those in `_tables` have their masked columns marked."""
         self._tables: dict[TableName, Table] = {}
         self._matches: dict[str, list[TableName]] = {}
         self._readable: dict[TableName, bool] = {}
@@ -41,8 +49,13 @@ class Catalog:
 
     def __getitem__(self, name: TableName) -> Table:
         if name not in self._tables:
-            self._tables[name] = self.backend.describe(name, self.label(name))
+            self._tables[name] = self._with_masks(self._definition(name))
         return self._tables[name]
+
+    def _definition(self, name: TableName) -> Table:
+        if name not in self._definitions:
+            self._definitions[name] = self.backend.describe(name, self.label(name))
+        return self._definitions[name]
 
     def label(self, name: TableName) -> str:
         """A table's name for messages: with its schema, unless the name alone finds it."""
@@ -52,13 +65,15 @@ class Catalog:
         """Registers a table that is yet to be created, so that a plan can refer to it."""
         table = self.backend.as_created(table)
         self.labels[table.name] = table.label
-        self._tables[table.name] = table
+        self._definitions[table.name] = table
+        self._tables[table.name] = self._with_masks(table)
         self._matches.clear()
 
     def forget(self) -> None:
         """Drops all that is cached about tables, which DDL has made stale."""
         self.__dict__.pop("labels", None)
         self.__dict__.pop("_parents", None)
+        self._definitions.clear()
         self._tables.clear()
         self._matches.clear()
         self._readable.clear()
@@ -145,6 +160,77 @@ class Catalog:
                 if names:
                     return names
         return []
+
+    # Masking
+
+    def is_masked(self, table: TableName, column: str, kind: Kind) -> bool:
+        """Whether a column's values are not to be shown. It need not exist any longer.
+
+        A foreign key holds its parent's values, so it is masked if the parent's column is.
+        """
+        if not self.masks.mask and kind not in MAY_HOLD_CREDENTIALS:
+            return False
+        links = [(table, column)]
+        for name, link in links:  # The list grows as it is walked.
+            choice = self.masks.choice(self._known_as(name), link)
+            if choice is False:
+                continue
+            if choice or holds_credential(link, kind):
+                return True
+            keys = self._definition(name).outbound_keys if name in self.labels else []
+            for key in keys:
+                for own, parents in zip(key.columns, key.parent_columns):
+                    if own == link and (key.parent, parents) not in links:
+                        links.append((key.parent, parents))
+        return False
+
+    def masked_names(self) -> set[str]:
+        """The names of the masked columns, in the tables that have been read so far."""
+        return {column.name for table in self._tables.values() for column in table.at(table.masked)}
+
+    def require_masks_match(self, former: Iterable[tuple[TableName, str]] = ()) -> None:
+        """Refuses a --mask or --unmask that names no column, as a typo would show a secret.
+
+        `former` are columns that count although they may have been dropped.
+        """
+        former = list(former)
+        for option, names in (("--mask", self.masks.mask), ("--unmask", self.masks.unmask)):
+            for spelled in names:
+                wanted, others = Masks([spelled]), []
+                for table, column in chain(former, self._every_column()):
+                    if wanted.choice(self._known_as(table), column):
+                        break
+                    others.append(f"{self.label(table)}.{column}" if "." in spelled else column)
+                else:
+                    close = nearest(spelled, others)
+                    hint = f"Did you mean {close}?" if close else None
+                    raise InputError(f"There is no column {spelled}, which {option} names.", hint)
+
+    def _every_column(self) -> Iterator[tuple[TableName, str]]:
+        """Those of the tables in use come first, so the others seldom need to be read."""
+        for name in dict.fromkeys([*self._definitions, *self.labels]):
+            with suppress(InputError, RefusedError):  # Such as a view whose table is gone.
+                yield from ((name, column.name) for column in self._definition(name).columns)
+
+    def _with_masks(self, table: Table) -> Table:
+        columns = [
+            replace(column, masked=True)
+            if self.is_masked(table.name, column.name, column.type.kind)
+            else column
+            for column in table.columns
+        ]
+        return table if columns == list(table.columns) else replace(table, columns=columns)
+
+    def _known_as(self, name: TableName) -> list[str]:
+        """What TABLE may be in TABLE.COLUMN: the table, or one that holds the same rows."""
+        if not any("." in spelled for spelled in (*self.masks.mask, *self.masks.unmask)):
+            return []
+        names = self.lineage(name)
+        for layer in names:  # The list grows as it is walked.
+            query = self._definition(layer).view if layer in self.labels else None
+            for parts in tables_read(query or ""):
+                names += [each for each in self._resolve(parts, layer.schema) if each not in names]
+        return [each.name for each in names] + [f"{s or 'main'}.{table}" for s, table in names]
 
     # The login's rights
 

@@ -9,8 +9,9 @@ from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
+from crudsync.model.masking import MASK
 from crudsync.model.results import Action, Problem
-from crudsync.model.schema import ForeignKey, Record, Table, TableName, Vector
+from crudsync.model.schema import Column, ForeignKey, Record, Table, TableName, Vector
 from crudsync.model.values import BLANK, Value, plain
 
 
@@ -20,6 +21,11 @@ class Lookup(NamedTuple):
     foreign_key: ForeignKey
     parent: Table
     position: int
+
+    @property
+    def column(self) -> Column:
+        """The parent's column that the names are from."""
+        return self.parent.columns[self.position]
 
 
 class Orphan(NamedTuple):
@@ -135,10 +141,15 @@ class ChangeSet:
         return self if problems == self.problems else replace(self, problems=problems)
 
 
-def shown(value: object) -> str:
-    """A value as it stands inside a message: short, and in quotes if it is text."""
+def shown(value: object, column: Column | None = None) -> str:
+    """A value as it stands inside a message: short, in quotes if it is text, or masked.
+
+    Pass its column whenever it has one.
+    """
     if value is None:
         return "NULL"
+    if column and column.masked:
+        return MASK
     text = str(plain(value) if isinstance(value, bytes) else value)
     if len(text) > 40:
         text = f"{text[:39]}…"
@@ -147,5 +158,5 @@ def shown(value: object) -> str:
 
 def spelled_out(table: Table, positions: Sequence[int], record: Record) -> str:
     """Some cells of a row for a message, such as: id 3 and name 'Ann'."""
-    cells = [f"{table.columns[position].name} {shown(record[position])}" for position in positions]
-    return " and ".join(cells)
+    cells = zip(table.at(positions), (record[position] for position in positions))
+    return " and ".join(f"{column.name} {shown(value, column)}" for column, value in cells)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from crudsync.blocks import transposed
 from crudsync.model.changes import ChangeSet
 from crudsync.model.encoding import dumps
+from crudsync.model.masking import masked, with_masks
 from crudsync.model.results import Problem
 from crudsync.model.schema import Record, Table, Vector
 from crudsync.rules import Rule, Verb
@@ -182,6 +183,11 @@ class Plan:
     batches: Sequence[Batch]
     unseen: Unseen | None = None
 
+    @property
+    def changes(self) -> Iterator[Change]:
+        """The changes that it writes, in the order of writing."""
+        return (change for batch in self.batches for change in batch.changes)
+
     @cached_property
     def effects(self) -> list[tuple[Change, Effect]]:
         """Every row that a cascade changes, each with the change that causes it."""
@@ -228,7 +234,11 @@ class Plan:
         return replace(self, sheets=list(sheets.values()))
 
     def identify(self) -> str:
-        """The plan's id: a hash of the tables, keys, and old and new values that change."""
+        """The plan's id: a hash of the tables, keys, and old and new values that change.
+
+        A weak value could be guessed from its hash. So of a masked cell, the id has only that it
+        changes, and whether it is NULL.
+        """
         digest = hashlib.sha256()
         for batch in self.batches:
             volatile = batch.changes[0].change_set.volatile
@@ -238,22 +248,30 @@ class Plan:
                 for vector in _values_to_hash(verb, group, volatile):
                     digest.update(dumps(vector))
         for _, effect in self.effects:
-            digest.update(dumps([effect.table.label, effect.change.old, effect.change.new]))
+            table, rows = effect.table, [effect.change.old, effect.change.new]
+            digest.update(dumps([table.label, *_rows_to_hash(table, rows)]))
         return digest.hexdigest()[:12]
 
 
+def _rows_to_hash(table: Table, rows: list[Record]) -> list[Record]:
+    return [with_masks(row, table.masked) for row in rows] if table.masked else rows
+
+
 def _values_to_hash(verb: Verb, batch: Batch, volatile: Set[int]) -> Iterator[Vector]:
+    def safe(position: int, vector: Vector) -> Vector:
+        return list(map(masked, vector)) if position in batch.table.masked else vector
+
     if verb is Verb.DELETE:
-        yield [change.old for change in batch.changes]
+        yield _rows_to_hash(batch.table, [change.old for change in batch.changes])
     elif verb is Verb.INSERT:
         for position, vector in enumerate(batch.new):
             if position not in volatile:
-                yield vector
+                yield safe(position, vector)
     else:
         for position in batch.key:
-            yield batch.old[position]
+            yield safe(position, batch.old[position])
         for position, old, new, changed in batch.differences:
             if position not in volatile:
                 yield [position, bytes(changed)]
-                yield list(compress(old, changed))
-                yield list(compress(new, changed))
+                yield safe(position, list(compress(old, changed)))
+                yield safe(position, list(compress(new, changed)))

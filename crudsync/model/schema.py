@@ -81,6 +81,8 @@ class Column:
     computed: bool = False
     touched_by_database: bool = False
     """The database rewrites it on every update, as with ON UPDATE CURRENT_TIMESTAMP."""
+    masked: bool = False
+    """Its values are not to be shown. See `masking.py`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,6 +204,11 @@ class Table:
     def position(self) -> dict[str, int]:
         """For each column's name, its position."""
         return {column.name: position for position, column in enumerate(self.columns)}
+
+    @cached_property
+    def masked(self) -> tuple[int, ...]:
+        """The positions of the columns whose values are not to be shown."""
+        return tuple(position for position, column in enumerate(self.columns) if column.masked)
 
     def positions(self, names: Iterable[str]) -> tuple[int, ...]:
         """The positions of the columns with these names."""

@@ -142,7 +142,7 @@ class Generic(CoreSession, Backend):
 
         owners, rows = match(table, key, keys, rows_of)
         if lock:
-            require_one_spelling(keys, owners, map(key_of, rows))
+            require_one_spelling(key, keys, owners, map(key_of, rows))
         return owners, rows
 
     @override

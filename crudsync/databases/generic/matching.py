@@ -69,7 +69,10 @@ def _under_a_collation(
 
 
 def require_one_spelling(
-    keys: Sequence[Record], owners: Sequence[int], stored_keys: Iterable[Record]
+    columns: Sequence[Column],
+    keys: Sequence[Record],
+    owners: Sequence[int],
+    stored_keys: Iterable[Record],
 ) -> None:
     """Refuses keys that the plan takes for different rows, although they found the same one.
 
@@ -79,7 +82,7 @@ def require_one_spelling(
     for owner, stored_key in zip(owners, stored_keys):
         one, other = keys[first_owner.setdefault(stored_key, owner)], keys[owner]
         if one != other:
-            spellings = [", ".join(map(shown, key)) for key in (one, other)]
+            spellings = [", ".join(map(shown, key, columns)) for key in (one, other)]
             raise InputError(
                 f"The keys {' and '.join(spellings)} name the same row.", "Spell them alike."
             )

@@ -12,6 +12,7 @@ from crudsync.databases.base import Backend
 from crudsync.databases.session import TransactionEndedError
 from crudsync.engine.execute.batch_writer import BatchWriter, WriteSettings
 from crudsync.engine.execute.row_counts import RowCounts, SurplusError
+from crudsync.engine.masked_errors import without_masked_values
 from crudsync.errors import RefusedError
 from crudsync.model.plan import Batch, Change, GeneratedKey, Plan
 from crudsync.model.results import Problem
@@ -89,7 +90,9 @@ class Writer:
     def _fail(self, change: Change, error: RefusedError) -> None:
         change_set = change.change_set
         # Our own errors have a hint. The database's do not.
-        message = error.message if error.hint else f"The database refused it: {error.message}"
+        message = error.message
+        if not error.hint:
+            message = f"The database refused it: {without_masked_values(message, [change])}"
         blamed = [*_columns_named(error.message, change), *change_set.key, *change_set.vectors]
         problem = change_set.problem(change.index, message.rstrip(".") + ".", error.hint, *blamed)
         self.failures[change] = problem

@@ -183,9 +183,8 @@ class Decider:
             column = self.table.columns[position]
             already_as_wanted = now == wanted and change_set.records[index][position] is not BLANK
             if not (mean_the_same(column.type, was, now) or already_as_wanted):
-                message = (
-                    f"{column.name} has changed since {since}, from {shown(was)} to {shown(now)}."
-                )
+                values = f"from {shown(was, column)} to {shown(now, column)}"
+                message = f"{column.name} has changed since {since}, {values}."
                 self.fail(index, message, change_set.expected.hint, position)
         return index not in self.sheet_plan.problems
 

@@ -79,8 +79,8 @@ class LookupResolver:
     def _no_single_parent(
         self, lookup: Lookup, name: object, matches: int, position: int
     ) -> Violation:
-        parent = lookup.parent
-        named = f"{parent.columns[lookup.position].name} {shown(name)}"
+        parent, column = lookup.parent, lookup.column
+        named = f"{column.name} {shown(name, column)}"
         if matches:
             message = f"{counted(matches, 'row')} of {parent.label} have {named}."
             return Violation(message, None, (position,), parent)
@@ -89,14 +89,17 @@ class LookupResolver:
 
     def _suggestion(self, lookup: Lookup, name: object) -> str | None:
         """A hint with the nearest name. Only so many are worked out, as each is slow."""
+        if lookup.column.masked:
+            return None
         if (lookup, name) not in self._suggestions and len(self._suggestions) < _MOST_SUGGESTIONS:
             close = nearest(str(name), self._names_in(lookup))
-            self._suggestions[lookup, name] = f"Did you mean {shown(close)}?" if close else None
+            hint = f"Did you mean {shown(close, lookup.column)}?" if close else None
+            self._suggestions[lookup, name] = hint
         return self._suggestions.get((lookup, name))
 
     def _names_in(self, lookup: Lookup) -> list[str]:
         if lookup not in self._candidates:
-            parent, column = lookup.parent, lookup.parent.columns[lookup.position]
+            parent, column = lookup.parent, lookup.column
             names = self._constraints.snapshot.sample(parent, column, _MOST_CANDIDATES)
             for change in self._constraints.pending(parent).latest.values():
                 if change.new:

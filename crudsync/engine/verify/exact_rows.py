@@ -53,8 +53,8 @@ class ExactRows:
                 table.must_be_read_back and self._looks_automatic(column, now)
             )
             if position in given and not automatic:
-                message = f"{column.name} must be {shown(wanted)}, but would be stored as"
-                return Problem(f"{message} {shown(now)}.", _CAUSES)
+                message = f"{column.name} must be {shown(wanted, column)}, but would be stored as"
+                return Problem(f"{message} {shown(now, column)}.", _CAUSES)
             self._excused[f"{table.label}.{column.name}"] = None
         return None
 
