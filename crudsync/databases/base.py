@@ -142,6 +142,12 @@ class Backend(Session):
     ) -> list[Record]:
         """Reads some columns of a table. `where` is the user's own SQL."""
 
+    def scan(
+        self, table: Table, columns: Sequence[Column], order: Sequence[Column] = ()
+    ) -> Iterator[list[Record]]:
+        """Like `select`, a block of rows at a time. Send no other statement until it has ended."""
+        yield self.select(table, columns, order)
+
     @abstractmethod
     def equivalents(self, columns: Sequence[Column], values: Sequence[Record]) -> list[int]:
         """For each value, the index of the first one that the database takes to be equal."""

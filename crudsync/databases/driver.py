@@ -3,7 +3,7 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from typing import Any, ClassVar, override
 
@@ -12,6 +12,8 @@ from crudsync.databases.session import ConnectionLostError, P, Session, Transact
 from crudsync.errors import CrudsyncError, InputError, RefusedError
 from crudsync.libraries import import_library
 from crudsync.model.schema import Record
+
+STREAMED_ROWS = 5000
 
 
 class DriverSession(Session):
@@ -100,6 +102,13 @@ class DriverSession(Session):
             self._send(sql, parameters)
             return int(self.cursor.rowcount)
 
+    def stream(self, sql: str) -> Iterator[Sequence[Any]]:
+        """Runs a query, and yields its rows in blocks, so that they need not fit in memory."""
+        with self.explained():
+            self.cursor.execute(sql)
+            while rows := self.cursor.fetchmany(STREAMED_ROWS):
+                yield rows
+
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
         """Runs a statement once for each set of parameters, and returns the rows touched in all."""
         with self.explained():
@@ -120,6 +129,10 @@ class DriverSession(Session):
         if self.placeholder == "%s":
             sql = sql.replace("%", "%%")
         return self.as_shown(sql)
+
+    @override
+    def snapshot(self) -> AbstractContextManager[None]:
+        return self.transaction(write=False)
 
     @override
     def rollback(self) -> None:

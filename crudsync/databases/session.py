@@ -9,7 +9,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar
 
 from crudsync.databases.address import Address
-from crudsync.errors import CrudsyncError, RefusedError, UnavailableError, UnknownOutcomeError
+from crudsync.errors import (
+    CrudsyncError,
+    InputError,
+    RefusedError,
+    UnavailableError,
+    UnknownOutcomeError,
+)
 from crudsync.model.schema import Record, Table
 
 P = "\0"
@@ -141,6 +147,13 @@ class Session(ABC):
             self.locking = False
             with suppress(CrudsyncError):
                 self.rollback()
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Surrounds reads that all see the database as it was at one moment."""
+        raise InputError(
+            f"crudsync cannot be sure to read {self.title} in one snapshot.",
+            "Export its tables to files, and use those.",
+        )
 
     def commit(self) -> None:
         """Commits, or raises UnknownOutcomeError if there is no telling whether that worked."""

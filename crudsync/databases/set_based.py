@@ -176,15 +176,33 @@ class SetBased(DriverSession, Backend):
         where: str | None = None,
         limit: int | None = None,
     ) -> list[Record]:
-        sql = f"SELECT {', '.join(self.reads(columns, ''))} FROM {self.qualified(table.name)}"
+        sql = self.select_sql(table, self.reads(columns, ""), order, where)
+        if limit is not None:
+            sql = self.limited(sql, limit)
+        return decoded(columns, self.query(sql))
+
+    @override
+    def scan(
+        self, table: Table, columns: Sequence[Column], order: Sequence[Column] = ()
+    ) -> Iterator[list[Record]]:
+        for rows in self.stream(self.select_sql(table, self.reads(columns, ""), order)):
+            yield decoded(columns, rows)
+
+    def select_sql(
+        self,
+        table: Table,
+        selected: Sequence[str],
+        order: Sequence[Column],
+        where: str | None = None,
+    ) -> str:
+        """The query for `select` and `scan`."""
+        sql = f"SELECT {', '.join(selected)} FROM {self.qualified(table.name)}"
         if where:
             sql += f" WHERE ({where}\n)"  # It may end in a comment.
         if order:
             name = self.quote(table.name.name)
             sql += " ORDER BY " + ", ".join(f"{name}.{self.quote(c.name)}" for c in order)
-        if limit is not None:
-            sql = self.limited(sql, limit)
-        return decoded(columns, self.query(sql))
+        return sql
 
     def limited(self, select: str, rows: int) -> str:
         """The query, cut off after so many rows."""

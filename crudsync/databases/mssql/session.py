@@ -1,7 +1,7 @@
 """The connection to SQL Server: T-SQL batches, and a transaction that is known to be intact."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, override
 
 from crudsync.databases.address import Address
@@ -36,6 +36,8 @@ _SERVER_INFO = """
 SELECT @@SERVERNAME, DB_NAME(), COL_LENGTH('sys.columns', 'is_masked'),
     (SELECT compatibility_level FROM sys.databases WHERE name = DB_NAME())
 """
+
+_ALLOWS_SNAPSHOTS = "SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()"
 
 _SQL_DRIVER_NAME = 6
 _SQL_WVARCHAR = -9
@@ -117,15 +119,21 @@ class SqlServerSession(DriverSession):
     def results(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[list[Record]]:
         """Runs a batch and yields its results. Read them all: an error is raised on reaching it."""
         self.notices = []
+        with self.explained():
+            self._send(sql, parameters)
+            while True:
+                self.notices += [text for _, text in self.cursor.messages or ()]
+                if self.cursor.description:
+                    yield list(map(tuple, self.cursor.fetchall()))
+                if not self.cursor.nextset():
+                    return
+
+    @contextmanager
+    @override
+    def explained(self) -> Iterator[None]:
         try:
-            with self.explained():
-                self._send(sql, parameters)
-                while True:
-                    self.notices += [text for _, text in self.cursor.messages or ()]
-                    if self.cursor.description:
-                        yield list(map(tuple, self.cursor.fetchall()))
-                    if not self.cursor.nextset():
-                        return
+            with super().explained():
+                yield
         except UnicodeDecodeError:
             raise InputError(
                 "A stored text has half of a character, so it cannot be read without loss.",
@@ -152,6 +160,20 @@ class SqlServerSession(DriverSession):
     def begin(self, *, write: bool) -> None:
         if write:
             self.execute(_BEGIN)
+
+    @contextmanager
+    @override
+    def snapshot(self) -> Iterator[None]:
+        """In a database that does not allow snapshots, writers wait for the reads to end."""
+        level = "SNAPSHOT" if self.scalar(_ALLOWS_SNAPSHOTS) == 1 else "SERIALIZABLE"
+        self.execute(f"SET TRANSACTION ISOLATION LEVEL {level}")
+        try:
+            with self.transaction(write=False):
+                self.execute("BEGIN TRANSACTION")
+                yield
+        finally:
+            with suppress(CrudsyncError):
+                self.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
 
     @override
     def rollback(self) -> None:

@@ -11,7 +11,7 @@ import orjson
 
 from crudsync.databases.base import Listing, Statement
 from crudsync.databases.counter import Describe, RowCounter
-from crudsync.databases.encoding import encoded, fill, storages_of
+from crudsync.databases.encoding import decoded, encoded, fill, storages_of
 from crudsync.databases.mysql import catalog, counting, types
 from crudsync.databases.mysql.grants import SHOWS_A_TABLE, Grants
 from crudsync.databases.mysql.session import MySQLSession
@@ -210,8 +210,19 @@ class MySQL(MySQLSession, SetBased):
     def fetch(self, table: Table, sql: str, parameters: Sequence[Any]) -> Sequence[Sequence[Any]]:
         rows = self.query(sql, parameters)
         if _is_fetched_as_json(table):
-            rows = orjson.loads(f"[{','.join(chain.from_iterable(rows))}]")
+            return _from_json(rows)
         return rows
+
+    @override
+    def scan(
+        self, table: Table, columns: Sequence[Column], order: Sequence[Column] = ()
+    ) -> Iterator[list[Record]]:
+        if not _is_fetched_as_json(replace(table, columns=columns)):
+            yield from super().scan(table, columns, order)
+            return
+        selected = [f"JSON_ARRAY({', '.join(self.reads(columns, ''))})"]
+        for rows in self.stream(self.select_sql(table, selected, order)):
+            yield decoded(columns, _from_json(rows))
 
     @override
     def count_concurrent(
@@ -306,6 +317,12 @@ class MySQL(MySQLSession, SetBased):
     def advance(self, column: Column, values: Vector, *, for_good: bool) -> None:
         if for_good:
             self.query(f"SELECT SETVAL({column.sequence}, {max(values):d})")
+
+
+def _from_json(rows: Sequence[Record]) -> Sequence[Sequence[Any]]:
+    """Rows that each have one JSON array, as the values in those."""
+    values: list[list[Any]] = orjson.loads(f"[{','.join(chain.from_iterable(rows))}]")
+    return values
 
 
 def _is_fetched_as_json(table: Table) -> bool:

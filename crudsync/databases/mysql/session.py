@@ -4,12 +4,13 @@ import hashlib
 import math
 import re
 from base64 import b64encode
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any, override
 
 from crudsync.databases.address import Address
-from crudsync.databases.driver import DriverSession, import_driver, with_marks
+from crudsync.databases.driver import STREAMED_ROWS, DriverSession, import_driver, with_marks
 from crudsync.databases.session import ConnectionLostError, P, locked
 from crudsync.errors import CrudsyncError, InputError, RefusedError, UnavailableError
 from crudsync.model.schema import Record
@@ -143,10 +144,24 @@ class MySQLSession(DriverSession):
         """Raises where a function's result is too long, which gives NULL and only a warning."""
         rows = super().query(sql, parameters)
         if getattr(self.cursor, "warning_count", True):
-            warnings = super().query("SHOW WARNINGS")
-            if any(code == _RESULT_TOO_LONG for _, code, _ in warnings):
-                raise self._too_long()
+            self._require_whole_results()
         return rows
+
+    @override
+    def stream(self, sql: str) -> Iterator[Sequence[Any]]:
+        """The usual cursor would fetch every row at once."""
+        driver = type(self.connection).__module__.partition(".")[0]
+        with self.explained():
+            cursor = self.connection.cursor(import_module(f"{driver}.cursors").SSCursor)
+            cursor.execute(sql)
+            while rows := cursor.fetchmany(STREAMED_ROWS):
+                yield rows
+            cursor.close()
+        self._require_whole_results()
+
+    def _require_whole_results(self) -> None:
+        if any(code == _RESULT_TOO_LONG for _, code, _ in super().query("SHOW WARNINGS")):
+            raise self._too_long()
 
     def _too_long(self) -> InputError:
         return InputError(
@@ -158,6 +173,13 @@ class MySQLSession(DriverSession):
     @override
     def begin(self, *, write: bool) -> None:
         self.execute("START TRANSACTION" if write else "START TRANSACTION READ ONLY")
+
+    @contextmanager
+    @override
+    def snapshot(self) -> Iterator[None]:
+        self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")  # For the next one only.
+        with self.transaction(write=False):
+            yield
 
     @override
     def advisory_lock(self, name: str) -> None:

@@ -1,9 +1,10 @@
 """The connection to PostgreSQL: its settings, errors, transactions and locks."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, override
 
 from crudsync.databases.address import Address
-from crudsync.databases.driver import DriverSession, import_driver
+from crudsync.databases.driver import STREAMED_ROWS, DriverSession, import_driver
 from crudsync.databases.session import ConnectionLostError, P, locked
 from crudsync.errors import CrudsyncError, InputError, RefusedError, UnavailableError
 
@@ -87,6 +88,14 @@ class PostgreSQLSession(DriverSession):
             "SET LOCAL random_page_cost = 1.1;"
             f"SET LOCAL lock_timeout = {max(1, round(self.lock_timeout * 1000)):d}"
         )
+
+    @override
+    def stream(self, sql: str) -> Iterator[Sequence[Any]]:
+        """Needs a transaction. Without a cursor, the driver would fetch every row at once."""
+        self.execute(f"DECLARE crudsync NO SCROLL CURSOR FOR {sql}")
+        while rows := self.query(f"FETCH {STREAMED_ROWS} FROM crudsync"):
+            yield rows
+        self.execute("CLOSE crudsync")
 
     @override
     def advisory_lock(self, name: str) -> None:
