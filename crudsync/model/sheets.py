@@ -97,6 +97,8 @@ class Exported:
     """The rows that are none of the exported ones, and have no action."""
     database: str | None
     """Stands for the database that it came from. None in a workbook of version 1."""
+    parents: Mapping[str, Mapping[Value, Value]]
+    """For each column of names, such as kind_id.label, the key that each name stood for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +161,9 @@ class ExportColumn:
     required: bool = False
     read_only: bool = False
     choices: Sequence[Value] = ()
-    """The keys of a small lookup table that the column refers to."""
+    """The keys, or the names, of a small lookup table that the column refers to."""
+    parents: Mapping[Value, Value] | None = None
+    """Where the column has names in place of a foreign key: the key that each name stands for."""
 
 
 @dataclass(frozen=True, slots=True)
