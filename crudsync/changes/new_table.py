@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crudsync.changes.headers import renamed
+from crudsync.changes.headers import key_names, renamed
 from crudsync.convert import Conventions, conventions_of, infer
 from crudsync.databases.catalog import Catalog
 from crudsync.errors import InputError
@@ -27,13 +27,14 @@ def design_table(name: str, sheets: Sequence[Sheet], catalog: Catalog, options: 
         names.setdefault(fold(header), header)
         kind = Kind.TIMESTAMP if value == "{now}" else Kind.TEXT
         types[fold(header)] = ValueType(kind, kind)
-    for header in options.key:
+    backend, new = catalog.backend, catalog.new_name(name)
+    chosen = key_names(new, names.values(), options)
+    for header in chosen:
         if fold(header) not in names:
             raise InputError(f"No sheet has a column {header}, which --key names.")
     if not names:
         raise InputError(f"{sheets[0].label} has no headers to make a table from.")
-    key = tuple(dict.fromkeys(names[fold(header)] for header in options.key))
-    backend, new = catalog.backend, catalog.new_name(name)
+    key = tuple(dict.fromkeys(names[fold(header)] for header in chosen))
     columns = [
         backend.new_column(header, types[folded], key=header in key)
         for folded, header in names.items()
