@@ -51,11 +51,11 @@ _BOOLEANS = {
 
 
 def in_bulk(cells: Sequence[Any], target: ValueType, conventions: Conventions) -> Values:
-    """Convert cells of one Python type, none empty or the null word. None if no shortcut fits."""
+    """Convert cells of one Python type, none empty or a null word. None if no shortcut fits."""
     shortcut = _SHORTCUTS.get((target.kind, type(cells[0])))
     if not shortcut:
         return None
-    if conventions.null_number is not None and any(map(conventions.is_null, cells)):
+    if conventions.null_numbers and any(map(conventions.is_null, cells)):
         return None
     try:
         return shortcut(cells, target, conventions)

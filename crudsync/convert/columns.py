@@ -79,7 +79,8 @@ class _ColumnConverter:
         self.failed = False
         self._target = target
         self._conventions = conventions
-        self._empty_texts: dict[str, Converted] = {conventions.null_word: None, "": BLANK}
+        self._empty_texts: dict[str, Converted] = dict.fromkeys(conventions.null_words)
+        self._empty_texts[""] = BLANK
         # Only texts are cached: True equals 1, and noon in London equals one in Paris.
         self._cache = dict(self._empty_texts)
         self._mostly_distinct = False
@@ -116,7 +117,7 @@ class _ColumnConverter:
         return list(map(self._cache.__getitem__, cells))
 
     def _texts_in_bulk(self, cells: Sequence[str]) -> Sequence[Converted] | None:
-        """`in_bulk`, for texts that may include empty ones and the null word."""
+        """`in_bulk`, for texts that may include empty ones and null words."""
         empty = self._empty_texts
         filled = list(filterfalse(empty.__contains__, cells))
         if not filled:
@@ -141,7 +142,7 @@ def literal(value: object, type: ValueType, options: Options) -> Value | Problem
     cell: Any = str(value) if isinstance(value, UUID) else value
     if not isinstance(cell, int | float | str | bytes | Decimal | date | time | timedelta | None):
         return UnfitError("is not a value that a column can hold").about(cell)
-    if cell is None or (isinstance(cell, str) and cell == options.null_word):
+    if cell is None or (isinstance(cell, str) and cell in options.null_words):
         return None
     try:
         return CONVERTERS[type.kind](cell, type, Conventions(round=options.round))

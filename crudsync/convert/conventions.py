@@ -1,17 +1,17 @@
 """How a sheet writes its dates and numbers: as the options say, or as its own cells prove."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from crudsync.convert.cells import UnfitError, quoted
-from crudsync.convert.date_text import parse_date
+from crudsync.convert.date_text import SHORT_YEARS, WrittenDate, parse_by_pattern, parse_date
 from crudsync.convert.number_text import OTHER_MARK, readings
-from crudsync.model.sheets import Cell, Origin, Sheet
+from crudsync.model.sheets import Cell, Origin, PaddedNumber, Sheet
 from crudsync.model.values import Kind, ValueType
-from crudsync.options import Options
+from crudsync.options import DATE_WORDS, Options
 
 _DATE_KINDS = (Kind.DATE, Kind.TIMESTAMP)
 _NUMBER_KINDS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
@@ -29,9 +29,11 @@ class Conventions:
 
     origin: Origin = Origin.TYPED
     dates: str | None = None
+    """The order of day and month, "dmy" or "mdy", if an option gives it."""
+    date_pattern: str | None = None
     decimal: str | None = None
     round: bool = False
-    null_word: str = "NULL"
+    null_words: Collection[str] = ("NULL",)
     semicolons: bool = False
     """Such files come from places that write decimal commas."""
     sheets: Sequence[Sheet] = field(default=(), repr=False)
@@ -45,17 +47,32 @@ class Conventions:
         return list(self._notes)
 
     @cached_property
-    def null_number(self) -> float | None:
-        """The null word as a number, which is what -999 becomes when typed into a workbook."""
-        if re.fullmatch(r"-?[1-9][0-9]*|0", self.null_word):
-            return float(self.null_word)
-        return None
+    def null_numbers(self) -> set[float]:
+        """The null words as numbers, which is what -999 becomes when typed into a workbook."""
+        return {float(word) for word in self.null_words if re.fullmatch(r"-?[1-9][0-9]*|0", word)}
 
     def is_null(self, cell: Cell) -> bool:
-        """Whether a cell holds the null word."""
+        """Whether a cell holds a null word."""
         if type(cell) in (int, float):
-            return cell == self.null_number
-        return isinstance(cell, str) and cell == self.null_word
+            return cell in self.null_numbers
+        return isinstance(cell, str) and cell in self.null_words
+
+    def patterned_date(self, cell: Cell) -> WrittenDate | None:
+        """The date in a cell that has the shape of the pattern which --dates gives, if any."""
+        pattern = self.date_pattern
+        if not pattern:
+            return None
+        if isinstance(cell, PaddedNumber):
+            cell = cell.shown
+        elif isinstance(cell, int | float) and not isinstance(cell, bool) and cell % 1 == 0:
+            cell = f"{cell:.0f}" if isinstance(cell, float) else str(cell)
+            if len(cell) == len(pattern) - 1:
+                cell = f"0{cell}"  # As a number, 030427 has lost its zero.
+        written = parse_by_pattern(cell, pattern) if isinstance(cell, str) else None
+        if written and "yyyy" not in pattern:
+            first, last = SHORT_YEARS[0], SHORT_YEARS[-1]
+            self._notes[f"Two-digit years were read as {first} to {last}."] = None
+        return written
 
     def date_order(self) -> str:
         """How to read 03/04/2027: "dmy" or "mdy"."""
@@ -134,7 +151,7 @@ class Conventions:
                     target = self.types[column]
                     if target is None or target.kind not in kinds:
                         continue
-                yield sheet, column, _texts_in(cells, self.null_word)
+                yield sheet, column, _texts_in(cells, self.null_words)
 
 
 def conventions_of(
@@ -146,22 +163,31 @@ def conventions_of(
     """
     return Conventions(
         origin=sheet.origin,
-        dates=options.dates,
+        dates=_date_order(options.dates),
+        date_pattern=None if options.dates in DATE_WORDS else options.dates,
         decimal=options.decimal,
         round=options.round,
-        null_word=options.null_word,
+        null_words=options.null_words,
         semicolons=sheet.separator == ";",
         sheets=[sheet],
         types=types,
     )
 
 
+def _date_order(dates: str | None) -> str | None:
+    """The order that --dates gives to the likes of 03/04/2027."""
+    if not dates or dates == "swapped" or dates.startswith("y"):
+        return None
+    return "dmy" if dates.index("d") < dates.index("m") else "mdy"
+
+
 def clash(sheets: Sequence[Sheet], options: Options) -> str | None:
     """Why some text cell would be read differently if these sheets were stacked into one."""
-    stacked = Conventions(dates=options.dates, decimal=options.decimal, sheets=sheets)
+    order = _date_order(options.dates)
+    stacked = Conventions(dates=order, decimal=options.decimal, sheets=sheets)
     for sheet in sheets:
         alone = conventions_of(sheet, None, options)
-        for question, cell in _ambiguous_cells(sheet, options.null_word).items():
+        for question, cell in _ambiguous_cells(sheet, options.null_words).items():
             if _answer(question, alone) != _answer(question, stacked):
                 subject = "date order" if question == "date" else "decimal mark"
                 return (
@@ -171,11 +197,11 @@ def clash(sheets: Sequence[Sheet], options: Options) -> str | None:
     return None
 
 
-def _ambiguous_cells(sheet: Sheet, null_word: str) -> dict[str, str]:
+def _ambiguous_cells(sheet: Sheet, null_words: Collection[str]) -> dict[str, str]:
     """A cell for each question that the sheet raises: "date", "." or ","."""
     found: dict[str, str] = {}
     for column, cells in enumerate(sheet.cells):
-        texts = _texts_in(cells, null_word)
+        texts = _texts_in(cells, null_words)
         for text in _one_of_each_shape(texts):
             if len(readings(text)) == 2:
                 mark = "." if "." in text else ","
@@ -195,8 +221,8 @@ def _answer(question: str, conventions: Conventions) -> str | bool | None:
     return None
 
 
-def _texts_in(cells: Sequence[Cell], null_word: str) -> list[str]:
-    return [cell for cell in cells if type(cell) is str and cell != null_word]
+def _texts_in(cells: Sequence[Cell], null_words: Collection[str]) -> list[str]:
+    return [cell for cell in cells if type(cell) is str and cell not in null_words]
 
 
 def _date_orders(text: str) -> list[str]:

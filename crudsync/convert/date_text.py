@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import cache
 from typing import NamedTuple
 
 from crudsync.convert.cells import UnfitError
@@ -23,8 +24,9 @@ _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?
 _NAME = r"(?P<month>[a-z]{3,9})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
+_THEN_TIME = r"(?:(?:t|,? (?:at )?)(?P<time>\d.*))?"
 _DATES = [
-    re.compile(rf"{_WEEKDAY}{pattern}(?:(?:t|,? (?:at )?)(?P<time>\d.*))?", re.ASCII)
+    re.compile(f"{_WEEKDAY}{pattern}{_THEN_TIME}", re.ASCII)
     for pattern in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
         rf"(?P<day>\d\d?)(?P<either>[-/.]) ?(?P<month>\d\d?)(?P=either) ?{_YEAR}",
@@ -41,6 +43,9 @@ _TIME = re.compile(
     r"(?: ?(?P<sign>[-+])(?P<hours>0\d|1[0-5])(?::?(?P<minutes>[0-5]\d))?)?",
     re.ASCII,
 )
+
+SHORT_YEARS = range(1950, 2050)
+"""What a pattern's two-digit years stand for. It is fixed, so that a file keeps its meaning."""
 
 
 class Clock(NamedTuple):
@@ -73,13 +78,46 @@ def parse_date(text: str) -> WrittenDate | None:
     if month is None:
         return None
     if len(match["year"]) == 2:
-        raise UnfitError("has a two-digit year, so its century is unknown", "Write all 4 digits.")
+        raise UnfitError(
+            "has a two-digit year, so its century is unknown",
+            "Write all 4 digits, or give --dates the pattern, such as dd.mm.yy or mm/dd/yy.",
+        )
     year, day = int(match["year"]), int(match["day"])
     if "either" in pattern.groupindex and day != month:  # 03/04/2027 can be read either way.
         dates = {"dmy": _real_date(year, month, day), "mdy": _real_date(year, day, month)}
     else:
         dates = {"": _real_date(year, month, day)}
     return WrittenDate({order: real for order, real in dates.items() if real}, match["time"])
+
+
+def parse_by_pattern(text: str, pattern: str) -> WrittenDate | None:
+    """Parse a date as a pattern like dd.mm.yy says. None if the text has another shape."""
+    match = _compiled(pattern).fullmatch(_normalised(text))
+    if not match:
+        return None
+    month = int(match["month"]) if match["month"].isdigit() else _MONTHS.get(match["month"], 0)
+    year = int(match["year"])
+    if len(match["year"]) == 2:
+        year = SHORT_YEARS[(year - SHORT_YEARS.start) % 100]
+    real = _real_date(year, month, int(match["day"]))
+    return WrittenDate({"": real} if real else {}, match["time"])
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    # Where no mark divides two numbers, only their widths can.
+    is_packed = re.search(r"([dmy])(?!\1)[dmy]", pattern.replace("mmmm", "-").replace("mmm", "-"))
+    digits = r"\d\d" if is_packed else r"\d\d?"
+    fields = {
+        **dict.fromkeys(("d", "dd"), f"(?P<day>{digits})"),
+        **dict.fromkeys(("m", "mm"), f"(?P<month>{digits})"),
+        **dict.fromkeys(("mmm", "mmmm"), "(?P<month>[a-z]{3,9})"),
+        "yy": r"(?P<year>\d\d)",
+        "yyyy": r"(?P<year>\d{4})",
+    }
+    parts = re.findall("d+|m+|y+|.", _normalised(pattern))
+    expression = "".join(fields.get(part) or re.escape(part) for part in parts)
+    return re.compile(expression + _THEN_TIME, re.ASCII)
 
 
 def parse_time(text: str) -> Clock | None:

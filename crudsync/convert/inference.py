@@ -41,6 +41,10 @@ def infer(columns: Columns) -> ValueType:
     """A type that holds every value exactly, for the same column of several sheets."""
     columns = [(_filled(cells, conventions), conventions) for cells, conventions in columns]
     kinds = {_kind(cell, conventions) for cells, conventions in columns for cell in cells}
+    with suppress(UnfitError):
+        patterned = _patterned_type(columns)
+        if patterned:
+            return patterned
     with suppress(UnfitError):  # A text that only looks like a number or a date is text.
         specific = _specific_type(columns, kinds)
         if specific:
@@ -53,6 +57,21 @@ def infer(columns: Columns) -> ValueType:
         if isinstance(value, str | bytes)
     )
     return ValueType(kind, kind.value, length=max(lengths, default=None))
+
+
+def _patterned_type(columns: Columns) -> ValueType | None:
+    """A date or timestamp type, if some cells have the pattern of --dates and all are dates."""
+    if not any(conventions.date_pattern for _, conventions in columns):
+        return None
+    # The first cell that is no date raises.
+    clocks = [moment_of(cell, conventions)[1] for cells, conventions in columns for cell in cells]
+    written = [conventions.patterned_date(cell) for cells, conventions in columns for cell in cells]
+    zoned = {bool(clock.offset) for clock in clocks}
+    if not any(written) or len(zoned) > 1:
+        return None
+    if any(each and each.time for each in written) or any(map(any, clocks)):
+        return ValueType(Kind.TIMESTAMP, "timestamp", scale=6, zoned=zoned.pop())
+    return ValueType(Kind.DATE, "date")
 
 
 def _specific_type(columns: Columns, kinds: set[Kind]) -> ValueType | None:

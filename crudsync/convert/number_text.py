@@ -12,11 +12,15 @@ OTHER_MARK = {".": ",", ",": "."}
 _PLAINER = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
 _CURRENCY = r"(?:(?:US|[ACR])?\$|[£¤¥\u20a0-\u20c0])"
 # Digits with a sign or an accountant's brackets, and a currency before or after: ($1,250.00).
+# A minus may follow a digit, as in 12.50-. The Swiss 12.- is a round amount, not a negative one.
 _NUMBER = re.compile(
     rf"(?P<before>[-+(]?) ?(?P<currency>{_CURRENCY} *)?(?P<inside>[-+(]?)"
     r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?P<exponent>[eE][-+]?[0-9]{1,4})?"
-    rf"(?P<close>\)?)(?(currency)|(?: *{_CURRENCY})?)(?P<after>\)?)"
+    rf"(?P<close>\)|(?<=[0-9]) ?-|)(?(currency)|(?: *{_CURRENCY})?)(?P<after>\)?)"
 )
+# Excel's accounting formats show 0 as a dash, with their currency or else with this padding.
+# A bare dash is as likely to mean "unknown".
+_ACCOUNTING_ZERO = re.compile(rf" *(?:{_CURRENCY} *[-\u2014]|[-\u2014] *{_CURRENCY}) *| -   ")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _GROUPED = re.compile(
     r"[1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\1[0-9]{3})*"
@@ -36,9 +40,10 @@ class Reading(NamedTuple):
 
 def readings(text: str) -> list[Reading]:
     """The ways to read a text as a number: two for the likes of 1,250, otherwise one or none."""
-    match = _NUMBER.fullmatch(text.translate(_PLAINER).strip())
+    text = text.translate(_PLAINER)
+    match = _NUMBER.fullmatch(text.strip())
     if not match:
-        return []
+        return [Reading(Decimal(0), "", "")] if _ACCOUNTING_ZERO.fullmatch(text) else []
     sign = _SIGNS.get("".join(match.group("before", "inside", "close", "after")))
     if sign is None:
         return []

@@ -11,7 +11,27 @@ from crudsync.model.sheets import EXCEL_DIGITS, Cell, Origin, PaddedNumber
 from crudsync.model.values import Kind, Value, ValueType
 
 INT64 = range(-(2**63), 2**63)
+_EXCEL_BOOLEANS = {
+    "German": ("wahr", "falsch"),
+    "French": ("vrai", "faux"),
+    "Spanish": ("verdadero", "falso"),
+    "Portuguese": ("verdadeiro", "falso"),
+    "Italian": ("vero", "falso"),
+    "Dutch": ("waar", "onwaar"),
+    "Swedish": ("sant", "falskt"),
+    "Danish": ("sand", "falsk"),
+    "Norwegian": ("sann", "usann"),
+    "Finnish": ("tosi", "epätosi"),
+    "Polish": ("prawda", "fałsz"),
+    "Czech": ("pravda", "nepravda"),
+    "Hungarian": ("igaz", "hamis"),
+    "Russian": ("истина", "ложь"),
+    "Turkish": ("doğru", "yanl\u0131ş"),
+    "Turkish, from capitals": ("doğru", "yanliş"),
+}
 BOOLEANS = {
+    **{true: True for true, _ in _EXCEL_BOOLEANS.values()},
+    **{false: False for _, false in _EXCEL_BOOLEANS.values()},
     **dict.fromkeys(("true", "yes", "y", "t", "1"), True),
     **dict.fromkeys(("false", "no", "n", "f", "0"), False),
 }
@@ -153,6 +173,11 @@ def _parse_number(text: str, conventions: Conventions) -> Decimal:
         raise UnfitError(
             "is a percentage, and the column could hold 15% as 15 or as 0.15",
             "Write the number without the percent sign.",
+        )
+    if text.strip() in ("-", "\u2013", "\u2014"):
+        raise UnfitError(
+            "is not a number, and could mean 0 or nothing",
+            f'Use --value "COLUMN:{text}=0" for 0, or --null-word "{text}" for NULL.',
         )
     raise UnfitError("is not a number")
 

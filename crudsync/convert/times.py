@@ -12,6 +12,7 @@ from crudsync.convert.date_text import (
     MINUTE,
     SECOND,
     Clock,
+    WrittenDate,
     clock_text,
     nanoseconds,
     parse_date,
@@ -112,6 +113,9 @@ def iso_text(cell: date | time | timedelta, conventions: Conventions) -> str:
 
 def moment_of(cell: Cell, conventions: Conventions) -> tuple[date, Clock]:
     """The day and the time of day that a cell gives."""
+    written = conventions.patterned_date(cell)
+    if written:
+        return _written_moment(written, conventions)
     if isinstance(cell, str):
         return _parse_moment(cell, conventions)
     if isinstance(cell, date):
@@ -145,14 +149,24 @@ def clock_of(cell: datetime | time) -> Clock:
 
 
 def _parse_moment(text: str, conventions: Conventions) -> tuple[date, Clock]:
-    written = parse_date(text)
-    if written is None and readings(text):
-        raise _number_for_date()
-    clock: Clock | None = Clock(0)
-    if written and written.time:
-        clock = parse_time(written.time)
-    if written is None or clock is None:
-        raise UnfitError("is not a date", "Write it like 2027-01-04 or 2027-01-04 09:30.")
+    try:
+        written = parse_date(text)
+    except UnfitError:
+        if not conventions.date_pattern:
+            raise
+        written = None
+    if written:
+        return _written_moment(written, conventions)
+    if conventions.date_pattern:
+        reason = f"is not a date like {conventions.date_pattern}"
+        raise UnfitError(reason, "Check the cell, and --dates.")
+    raise _number_for_date() if readings(text) else _not_a_date()
+
+
+def _written_moment(written: WrittenDate, conventions: Conventions) -> tuple[date, Clock]:
+    clock = parse_time(written.time) if written.time else Clock(0)
+    if clock is None:
+        raise _not_a_date()
     if not written.readings:
         raise UnfitError("is not a day in the calendar")
     if len(written.readings) == 2:
@@ -164,6 +178,10 @@ def _parse_moment(text: str, conventions: Conventions) -> tuple[date, Clock]:
             f"is not a date in the order {conventions.dates}", "Check the cell, and --dates."
         )
     return written.readings[order], clock
+
+
+def _not_a_date() -> UnfitError:
+    return UnfitError("is not a date", "Write it like 2027-01-04 or 2027-01-04 09:30.")
 
 
 def _number_for_date() -> UnfitError:
