@@ -5,6 +5,7 @@ a parameter in `cli/api_options.py`.
 """
 
 import datetime
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -17,6 +18,11 @@ type StrPath = str | PathLike[str]
 type Names = str | Sequence[str]
 type Pairs = str | Sequence[str] | Mapping[str, Any]
 """A mapping, or NAME=VALUE strings."""
+type Replacements = str | Sequence[str] | Mapping[str, Mapping[Any, Any]]
+"""COLUMN:FROM=TO strings, or a mapping like {"status": {"Active": 1}}."""
+
+DATE_WORDS = ("dmy", "mdy", "swapped")
+"""What --dates takes besides a pattern."""
 
 
 class FileOptions(TypedDict, total=False):
@@ -35,8 +41,17 @@ class FileOptions(TypedDict, total=False):
     action_word: Pairs
     hidden: Literal["include", "skip"] | None
     encoding: str
-    dates: Literal["dmy", "mdy"] | None
+    dates: str | None
     decimal: Literal["point", "comma"] | None
+    null_word: Names
+    range: str | None
+    headers: Names
+    skip_last: int | None
+    separator: str | None
+    quote: Literal["none", "double", "backslash"] | None
+    trim: bool
+    fill_down: Names
+    value: Replacements
     progress: Progress
 
 
@@ -75,7 +90,7 @@ class ApplyOptions(FileOptions, RunOptions, total=False):
     ignore: Names
     set: Pairs
     blank: Literal["keep", "null"]
-    null_word: str
+    exact_keys: bool
     round: bool
     strict: bool
     keep_going: bool
@@ -108,7 +123,7 @@ class DiffOptions(FileOptions, ListOptions, total=False):
     ignore: Names
     set: Pairs
     blank: Literal["keep", "null"]
-    null_word: str
+    exact_keys: bool
     round: bool
     lock_timeout: float
     report: StrPath | None
@@ -194,6 +209,72 @@ def _action_words(name: str, value: object) -> dict[str, str]:
     return {word.strip().upper(): _one_of(*Action)(name, action) for word, action in pairs}
 
 
+def _count(name: str, value: object) -> int:
+    if type(value) is not int or value < 0:
+        raise InputError(f"{_flag(name)} takes a whole number, 0 or more.")
+    return value
+
+
+def _some_text(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise InputError(f"{_flag(name)} takes text, not {value!r}.")
+    return value
+
+
+def _headers(name: str, value: object) -> tuple[str, ...]:
+    return tuple(header.strip() for listed in as_names(value) for header in listed.split(","))
+
+
+def _null_words(name: str, value: object) -> str | tuple[str, ...]:
+    """One word stays a str, which is how the journal's hashes have it."""
+    words = tuple(sorted(set(as_names(value)))) or ("NULL",)
+    return words[0] if len(words) == 1 else words
+
+
+def _dates(name: str, value: object) -> str:
+    text = str(value).strip().lower()
+    if text in DATE_WORDS:
+        return text
+    parts = re.findall(r"d+|m+|y+|[a-z0-9]", text)
+    is_pattern = sorted(part[0] for part in parts) == ["d", "m", "y"]
+    if not is_pattern or not all(re.fullmatch("dd?|m{1,4}|yy|yyyy", part) for part in parts):
+        raise InputError(
+            f"--dates takes dmy, mdy, swapped or a pattern like dd.mm.yy, not {value!r}.",
+            "A pattern has dd, mm or mmm, and yy or yyyy. A time after the date needs none.",
+        )
+    if re.fullmatch("yyyy-dd?-mm?", text):
+        raise InputError(f"--dates {text} could not be told from ISO dates, which are yyyy-mm-dd.")
+    return text
+
+
+def _replacements(name: str, value: object) -> dict[str, dict[str, str]]:
+    triples: list[tuple[object, object, object]] = []
+    wrong = InputError("--value takes COLUMN:FROM=TO, as in status:Active=1.")
+    if isinstance(value, Mapping):
+        for column, pairs in value.items():
+            if not isinstance(pairs, Mapping):
+                raise wrong
+            triples += [(column, old, new) for old, new in pairs.items()]
+    else:
+        for text in as_names(value):
+            match = re.fullmatch(r"([^:]+):(.*)=(.*)", text, re.DOTALL)
+            if not match:
+                raise wrong
+            triples.append((match[1], match[2], match[3]))
+    by_column: dict[str, dict[str, str]] = {}
+    for triple in triples:
+        header, before, after = map(_as_cell_text, triple)
+        if by_column.setdefault(header, {}).setdefault(before, after) != after:
+            raise InputError(f"--value gives {header}:{before} two meanings.")
+    return by_column
+
+
+def _as_cell_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return "" if value is None else str(value)
+
+
 def _plan_id(name: str, value: object) -> object:
     if not str(value).strip():
         raise InputError("--expect needs a plan id.")
@@ -221,8 +302,18 @@ class Options:
     action_word: Annotated[Mapping[str, Action], _action_words] = field(default_factory=dict)
     hidden: Annotated[str | None, _one_of("include", "skip")] = None
     encoding: Annotated[str, _text] = "utf-8"
-    dates: Annotated[str | None, _one_of("dmy", "mdy")] = None
+    dates: Annotated[str | None, _dates] = None
     decimal: Annotated[str | None, _one_of("point", "comma")] = None
+    null_word: Annotated[str | tuple[str, ...], _null_words] = "NULL"
+    """Read it through `null_words`."""
+    range: Annotated[str | None, _some_text] = None
+    headers: Annotated[Sequence[str], _headers] = ()
+    skip_last: Annotated[int | None, _count] = None
+    separator: Annotated[str | None, _some_text] = None
+    quote: Annotated[str | None, _one_of("none", "double", "backslash")] = None
+    trim: Annotated[bool, _switch] = False
+    fill_down: Annotated[Sequence[str], _names] = ()
+    value: Annotated[Mapping[str, Mapping[str, str]], _replacements] = field(default_factory=dict)
     progress: Annotated[Progress, _unchecked] = no_progress
 
     missing: Annotated[str | None, _one_of("delete", "keep")] = None
@@ -247,7 +338,7 @@ class Options:
     ignore: Annotated[Sequence[str], _names] = ()
     set: Annotated[Mapping[str, Any], as_pairs] = field(default_factory=dict)
     blank: Annotated[str, _one_of("keep", "null")] = "keep"
-    null_word: Annotated[str, _text] = "NULL"
+    exact_keys: Annotated[bool, _switch] = False
     round: Annotated[bool, _switch] = False
     strict: Annotated[bool, _switch] = False
     keep_going: Annotated[bool, _switch] = False
@@ -257,6 +348,11 @@ class Options:
     again: Annotated[bool, _switch] = False
     report: Annotated[StrPath | None, _text] = None
     overwrite: Annotated[bool, _switch] = False
+
+    @property
+    def null_words(self) -> tuple[str, ...]:
+        """The cells that mean NULL."""
+        return as_names(self.null_word)
 
 
 _MUTUALLY_EXCLUSIVE = (("dry_run", "rehearse"), ("per_file", "expect"), ("missing", "missing_set"))

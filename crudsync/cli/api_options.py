@@ -51,6 +51,51 @@ def _declarations(
     hidden: Annotated[
         Text, option(Panel.SHEETS, "What to do with hidden and filtered-out rows.", "include|skip")
     ] = None,
+    range: Annotated[
+        Text,
+        option(
+            Panel.UNTIDY, "The header and data: A5:F200, A5:, or an Excel table or name.", "RANGE"
+        ),
+    ] = None,
+    headers: Annotated[
+        Texts, option(Panel.UNTIDY, "Name the columns of a file that has no header.", "A,B...")
+    ] = None,
+    skip_last: Annotated[
+        int | None,
+        option(
+            Panel.UNTIDY,
+            "Leave out the last N rows. 0 says that all are data.",
+            "N",
+            parser=whole_number,
+        ),
+    ] = None,
+    separator: Annotated[
+        Text,
+        option(
+            Panel.UNTIDY,
+            "Between the cells of a text file, like ~ or tab. Default: detected.",
+            "TEXT",
+        ),
+    ] = None,
+    quote: Annotated[
+        Text,
+        option(
+            Panel.UNTIDY, "How a text file quotes its cells: none, double or backslash.", "STYLE"
+        ),
+    ] = None,
+    trim: Annotated[
+        bool, option(Panel.UNTIDY, "Strip outer spaces and invisible characters.")
+    ] = False,
+    fill_down: Annotated[
+        Texts, option(Panel.UNTIDY, "A blank or merged cell takes the value above.", "COLUMN...")
+    ] = None,
+    value: Annotated[
+        Texts,
+        option(Panel.UNTIDY, "Replace whole cells, as in status:Active=1.", "COLUMN:FROM=TO..."),
+    ] = None,
+    exact_keys: Annotated[
+        bool, option(Panel.UNTIDY, "Keys like 123 and 00123 differ on purpose.")
+    ] = False,
     map: Annotated[
         Texts,
         option(Panel.COLUMNS, "Send a sheet's column to a table's column.", "HEADER=COLUMN..."),
@@ -71,13 +116,18 @@ def _declarations(
         Text, option(Panel.VALUES, "What a blank cell means. Default: keep.", "keep|null")
     ] = None,
     null_word: Annotated[
-        Text, option(Panel.VALUES, "The cell that means SQL NULL. Default: NULL.", "WORD")
+        Texts, option(Panel.VALUES, "A cell that means SQL NULL. Default: NULL.", "WORD...")
     ] = None,
     round: Annotated[
         bool, option(Panel.VALUES, "Round extra decimals; drop a time from a date.")
     ] = False,
     dates: Annotated[
-        Text, option(Panel.VALUES, "How to read a date like 03/04/2027.", "dmy|mdy")
+        Text,
+        option(
+            Panel.VALUES,
+            "How to read 03/04/27: dmy, mdy, swapped, or a pattern like dd/mm/yy.",
+            "FORMAT",
+        ),
     ] = None,
     decimal: Annotated[
         Text, option(Panel.VALUES, "The decimal mark in a number like 1,250.", "point|comma")

@@ -17,6 +17,7 @@ class Panel(StrEnum):
     LISTS = "What the list covers"
     APPROVAL = "Checking the plan first"
     SHEETS = "Sheets"
+    UNTIDY = "Untidy files"
     COLUMNS = "Columns"
     VALUES = "Values"
     TRANSACTION = "Transaction"
