@@ -20,14 +20,34 @@ HEADER_ROWS = 1_000
 _SPLIT = "Split it into smaller files."
 
 
-def check_unpacked(name: str, packed: int, unpacked: int) -> None:
-    """Refuse a compressed file that would unpack to too many bytes."""
-    limit = min(MAX_UNPACKED_BYTES, max(SMALL_BYTES, packed * MAX_PACKING))
-    if unpacked > limit:
+class Allowance:
+    """What a file may unpack to. The files inside a zip or gzip file all draw on its allowance."""
+
+    def __init__(self, name: str, packed: int) -> None:
+        self._name = name
+        self._limit = min(MAX_UNPACKED_BYTES, max(SMALL_BYTES, packed * MAX_PACKING))
+        self._spent = 0
+
+    def check(self, unpacked: int, is_whole: bool = True) -> None:
+        """Refuse a file that unpacks to this many bytes, or to more unless `is_whole`."""
+        if unpacked > self._limit:
+            raise InputError(
+                f"{self._name} unpacks to {'' if is_whole else 'over '}{unpacked // 10**6:,} MB, "
+                f"and the limit for a file of its size is {self._limit // 10**6:,} MB.",
+                _SPLIT,
+            )
+
+    def spend(self, unpacked: int, is_whole: bool = True) -> None:
+        """Add to what has been unpacked, and check the sum."""
+        self._spent += unpacked
+        self.check(self._spent, is_whole)
+
+
+def check_rows(name: str, rows: int) -> None:
+    """Refuse a file with too many rows in all its sheets."""
+    if rows > MAX_ROWS_PER_RUN:
         raise InputError(
-            f"{name} unpacks to {unpacked / 1e6:,.0f} MB, and the limit for a file of its size "
-            f"is {limit / 1e6:,.0f} MB.",
-            _SPLIT,
+            f"{name} has more than {MAX_ROWS_PER_RUN:,} rows, which is the limit.", _SPLIT
         )
 
 
@@ -40,8 +60,8 @@ def check_extent(label: str, height: int, width: int, filled: int | None = None)
             f"column {column_letters(width - 1)}, and is nearly all empty.",
             "Delete the rows below the data and the columns to its right, and save it again.",
         )
+    check_rows(label, height - 1)
     for count, limit, what in (
-        (height - 1, MAX_ROWS_PER_RUN, "rows"),
         (width, MAX_COLUMNS, "columns"),
         (area, MAX_CELLS, "cells"),
     ):

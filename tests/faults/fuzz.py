@@ -7,6 +7,7 @@ Each input that causes a fault is saved in the --out folder. It needs Linux.
 
 import argparse
 import base64
+import gzip
 import multiprocessing
 import random
 import re
@@ -40,12 +41,27 @@ VALUES = [
     *("23:59:60Z", "P1Y2DT3H4M5.6S", "-838:59:59", "1 day 02:00", "20270104", "infinity", "TRUE"),
     *("1,234.50", "1.234,5", "-1.2E+03", "(3.25)", "12.50-", "$ 1 000", "52%", "0x1F", "1'000"),
 ]
+TEXTS = [
+    b'sep=;\r\nAction;id;name\r\nADD;="007";"a;\r\n""b""\\\\";\r\nADD;2;c;\r\n\x1a',
+    b" Action | id \n--------+----\n ADD    |  1 \n(1 row)\n",
+    b'Title\n\nAction,id||name\nADD,"1\nADD,2"\n',
+]
+SPREADSHEETML_ROW = (
+    '<Row ss:Index="5" ss:Span="1" ss:Hidden="1"><Cell ss:MergeAcross="1" ss:MergeDown="1">'
+    '<Data ss:Type="DateTime">2027-01-04T10:00:00</Data></Cell><Cell ss:Index="3"'
+    ' ss:StyleID="zeros" ss:Formula="=SUM(R[-3]C:R2C3)">'
+    '<Data ss:Type="Number">3</Data></Cell></Row>'
+)
+HTML_ROW = (
+    '<tr style="display:none"><td rowspan="2" colspan="2">a<br><p>b&nbsp;</p></td></tr>'
+    "<tr><td><table><tr><td>c</td></tr></table></td></tr>"
+)
 
 
 def mutated(data, chance):
     """The bytes with a few random changes. In a zip, they are usually inside one of its parts."""
     if data.startswith(b"PK") and chance.random() < 0.95:
-        with suppress(zipfile.BadZipFile):
+        with suppress(zipfile.BadZipFile, IndexError):
             parts = files.parts_of(data)
             wanted = [name for name in parts if not re.search("theme|docProps|Types", name)]
             name = chance.choice(wanted + [name for name in wanted if "sheet" in name] * 3)
@@ -72,6 +88,11 @@ def read_file(data, chance, **options):
         book.named_areas(tab)
     sheets, _ = files.found(data, columns_of=chance.choice([None, files.TABLES.get]), **options)
     assert all(len(cells) == len(sheet.rows) for sheet in sheets for cells in sheet.cells)
+
+
+def read_text(data, chance):
+    options = {"quote": chance.choice([None, None, "none", "backslash"])}
+    read_file(data, chance, separator=chance.choice([None, None, "||", " "]), **options)
 
 
 def read_hidden_sheet(document, chance):
@@ -116,6 +137,11 @@ TARGETS = {
     "xlsb": (read_file, [files.as_xlsb(more=files.xlsb_row(3, [-1, 7], hidden=True, style=1))]),
     "xls": (read_file, [files.as_xls()]),
     "ods": (read_file, [files.as_ods()]),
+    "csv": (read_text, TEXTS),
+    "xml": (read_file, [files.as_spreadsheetml(more=SPREADSHEETML_ROW)]),
+    "html": (read_file, [files.as_html(more=HTML_ROW)]),
+    "zip": (read_file, [files.zipped({"a/items.csv": TEXTS[0], "b.ods": files.as_ods()})]),
+    "gz": (read_file, [gzip.compress(text, mtime=0) for text in TEXTS]),
     "hidden": (read_hidden_sheet, [hidden_document()]),
     "values": (read_value, [value.encode() for value in VALUES]),
 }

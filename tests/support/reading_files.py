@@ -130,6 +130,35 @@ def as_ods(rows=ROWS, more="", styles="", tables=""):
     return zipped({"mimetype": mimetype, "content.xml": content})
 
 
+def spreadsheetml_row(cells, attributes=""):
+    """The XML of a SpreadsheetML row."""
+    kinds = ["String" if isinstance(cell, str) else "Number" for cell in cells]
+    xml = map(
+        '<Cell><Data ss:Type="{}">{}</Data></Cell>'.format, kinds, map(escape, map(str, cells))
+    )
+    return f"<Row {attributes}>{''.join(xml)}</Row>"
+
+
+def as_spreadsheetml(rows=ROWS, more="", after=""):
+    """The rows as a SpreadsheetML sheet called items, with the styles zeros and hours."""
+    space = "urn:schemas-microsoft-com:office:spreadsheet"
+    return (
+        f'<?xml version="1.0"?><Workbook xmlns="{space}" xmlns:ss="{space}"><Styles>'
+        '<Style ss:ID="zeros"><NumberFormat ss:Format="00000"/></Style>'
+        '<Style ss:ID="hours"><NumberFormat ss:Format="[h]:mm"/></Style></Styles>'
+        '<Names><NamedRange ss:Name="Top" ss:RefersTo="=items!R1C1:R2C3"/></Names>'
+        '<Worksheet ss:Name="items"><Table><Column ss:Index="2" ss:Span="1"/>'
+        f"{''.join(map(spreadsheetml_row, rows))}{more}</Table></Worksheet>{after}</Workbook>"
+    ).encode()
+
+
+def as_html(rows=ROWS, more=""):
+    """The rows as the table of a web page."""
+    lines = ("".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows)
+    table = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f"<html><body><table>{table}{more}</table></body></html>".encode()
+
+
 def record(kind, content=b""):
     """An xlsb record: its type, its size and its content."""
 
@@ -215,5 +244,5 @@ def as_avro(rows=ROWS):
     return avro_of(dict.fromkeys(rows[0], ["string", "long", "double"]), rows[1:])  # noqa: RUF024
 
 
-WRITERS = [as_csv, as_xlsx, as_xls, as_xlsb, as_ods, as_parquet, as_avro]
+WRITERS = [as_csv, as_xlsx, as_xls, as_xlsb, as_ods, as_spreadsheetml, as_html, as_parquet, as_avro]
 """One for each format. The tests that every reader must pass run over these."""

@@ -1,4 +1,4 @@
-"""The zip container of xlsx, xlsb and ods, which never unpacks more than it declares."""
+"""The zip container of xlsx, xlsb, ods and zip files, which never unpacks more than it declares."""
 
 import io
 import posixpath
@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from crudsync.sources.formats.book import password_error
-from crudsync.sources.limits import check_unpacked
+from crudsync.errors import InputError
+from crudsync.sources.formats.book import doctype_error, password_error
+from crudsync.sources.limits import Allowance
 
-_CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 20
 _ENCRYPTED_FLAG = 1
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 class Relationship(NamedTuple):
@@ -23,22 +25,49 @@ class Relationship(NamedTuple):
     part: str
 
 
+class _TreeBuilder(ElementTree.TreeBuilder):
+    """Refuses a DOCTYPE, without which XML can declare no entities."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__()
+        self._file = file
+
+    def doctype(self, *declared: object) -> None:
+        raise doctype_error(self._file)
+
+
 class Archive:
     """A zip file in memory. Its parts are found regardless of case and of the kind of slash."""
 
-    def __init__(self, name: str, data: bytes) -> None:
+    def __init__(self, name: str, data: bytes, allowance: Allowance | None = None) -> None:
         self.name = name
         self.data = data
         self._zip = zipfile.ZipFile(io.BytesIO(data))
         members = self._zip.infolist()
         if any(member.flag_bits & _ENCRYPTED_FLAG for member in members):
             raise password_error(name)
-        check_unpacked(name, len(data), sum(member.file_size for member in members))
+        # zipfile unpacks the other methods without a bound, whatever size they declare.
+        if any(member.compress_type not in _METHODS for member in members):
+            raise InputError(
+                f"{name} is packed by a method other than Deflate.",
+                "Unpack it, or pack it again with the standard method.",
+            )
+        allowance = allowance or Allowance(name, len(data))
+        allowance.spend(sum(member.file_size for member in members))
         self._members = {_key(member.filename): member for member in members}
         self._relationships: dict[str, list[Relationship]] = {}
 
     def __contains__(self, part: str) -> bool:
         return _key(part) in self._members
+
+    def names(self) -> list[str]:
+        """The names of all the parts, without folders. Each must lead to one part."""
+        members = self._zip.infolist()
+        names = [member.filename.replace("\\", "/") for member in members]
+        for name, member in zip(names, members):
+            if self._members[_key(name)] is not member and not name.endswith("/"):
+                raise InputError(f"{self.name} has two files called {name}.", "Rename one.")
+        return [name for name in names if not name.endswith("/")]
 
     def read(self, part: str) -> bytes:
         """Unpack a whole part."""
@@ -49,12 +78,13 @@ class Archive:
     def chunks(self, part: str) -> Iterator[bytes]:
         """Unpack a part piece by piece."""
         with self._zip.open(self._members[_key(part)]) as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
+            while chunk := stream.read(CHUNK_BYTES):
                 yield chunk
 
     def xml(self, part: str) -> ElementTree.Element:
         """Parse a part, and return its root element."""
-        return ElementTree.fromstring(self.read(part))
+        parser = ElementTree.XMLParser(target=_TreeBuilder(self.name))
+        return ElementTree.fromstring(self.read(part), parser)
 
     def relationships(self, part: str) -> list[Relationship]:
         """The parts that an Office part refers to. "" stands for the file as a whole."""

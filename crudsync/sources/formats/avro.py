@@ -14,7 +14,7 @@ from crudsync.libraries import import_library
 from crudsync.sources.formats.book import Book
 from crudsync.sources.formats.file import File
 from crudsync.sources.formats.typed import since_epoch, typed_book
-from crudsync.sources.limits import check_extent, check_unpacked
+from crudsync.sources.limits import check_extent
 
 # fastavro gives the first two as bare integers, which a column would take for numbers.
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
@@ -35,12 +35,12 @@ def read(file: File) -> Book:
     if not isinstance(schema, dict) or schema["type"] != "record":
         raise InputError(f"{name} holds single values, not records with named fields.")
     fields = schema["fields"]
-    count = unpacked = 0
+    count = 0
     for block in blocks:
         count += block.num_records
-        unpacked += block.bytes_.getbuffer().nbytes  # type: ignore[attr-defined]
         check_extent(name, count + 1, len(fields))
-        check_unpacked(name, len(file.data), unpacked)
+        size = block.bytes_.getbuffer().nbytes  # type: ignore[attr-defined]
+        file.allowance.spend(size, is_whole=False)
     records: list[Any] = list(fastavro.reader(io.BytesIO(file.data)))
     columns = (_column(records, field) for field in fields)
     return typed_book(file.source, [field["name"] for field in fields], columns)

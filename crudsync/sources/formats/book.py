@@ -1,19 +1,23 @@
 """What every reader returns: a book of tabs, each a grid of cells."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple, override
 
 from crudsync.errors import InputError
 from crudsync.libraries import library_error
-from crudsync.model.sheets import BadCell, Cell, Origin, Source, column_letters, sheet_label
+from crudsync.model.sheets import BadCell, Cell, Origin, Sheet, Source, column_letters, sheet_label
 from crudsync.sources.limits import HEADER_ROWS
 
 _INTERNAL_PREFIX = "_crudsync"
 """Begins the names of the sheets that `export` keeps for itself."""
+
+_LONGEST_NAME = 128
+"""Of a sheet in a zip, so that it fits the journal in any database's count of characters."""
 
 type Rows = Sequence[Sequence[Cell]]
 
@@ -132,10 +136,19 @@ class Book:
     source: Source
     origin: Origin
     tabs: list[Tab]
+    member: str | None = None
+    """Its name in the zip file that it came from."""
 
     def label(self, tab: Tab) -> str:
         """The file and the sheet, for messages."""
         return sheet_label(self.source, tab.name)
+
+    def as_sheet_of(self, source: Source, sheet: Sheet) -> Sheet:
+        """A sheet of this book as part of the fetched file, since a zip is applied as one file."""
+        if self.member is None:
+            return sheet
+        name = self.member if sheet.name is None else f"{self.member}/{sheet.name}"
+        return replace(sheet, source=source, name=name[-_LONGEST_NAME:])
 
     def grid(self, tab: Tab, find_header: FindHeader = lambda rows: None) -> Grid:
         """Read the cells of a tab."""
@@ -172,7 +185,7 @@ class Book:
         path = self.source.name.replace("\\", "/")
         if "://" in path:
             path = path.partition("?")[0]
-        return PurePosixPath(path).stem
+        return PurePosixPath(re.sub(r"(?i)\.gz$", "", path)).stem
 
     def resolve_sheet_option(self, option: str) -> SheetChoice:
         """Find the tab and the table that `--sheet NAME` or `--sheet NAME=TABLE` means."""
@@ -212,6 +225,14 @@ def early_date(shown: object) -> BadCell:
 def password_error(name: str) -> InputError:
     """The error for an encrypted file."""
     return InputError(f"{name} is protected by a password.", "Save a copy without the password.")
+
+
+def doctype_error(name: str) -> InputError:
+    """The error for XML that could declare entities, which may expand without end or name files."""
+    return InputError(
+        f"{name} has an XML DOCTYPE or entities, which no spreadsheet needs.",
+        "Ask for a new copy, saved as xlsx or CSV.",
+    )
 
 
 @contextmanager

@@ -35,6 +35,10 @@ class GridBuilder:
             self.filled += repeats
         self.column += repeats
 
+    def column_style(self) -> str:
+        """The style of the column that the next cell is in."""
+        return self.column_styles[self.column] if self.column < len(self.column_styles) else ""
+
     def merge(self, height: int, width: int) -> None:
         """Record that the next cell spans this many rows and columns."""
         bottom, right = self.number + height - 1, self.column + width - 1

@@ -16,6 +16,7 @@ from crudsync.sources.formats.book import (
     Book,
     NamedArea,
     Tab,
+    doctype_error,
     error_cell,
     password_error,
 )
@@ -57,6 +58,7 @@ def read(file: File) -> Book:
             parser.StartElementHandler = content.start
             parser.EndElementHandler = content.end
             parser.CharacterDataHandler = content.text
+            parser.StartDoctypeDeclHandler = content.doctype
             for chunk in archive.chunks(part):
                 parser.Parse(chunk)
             parser.Parse(b"", True)
@@ -78,6 +80,10 @@ class _Content:
         self._in_paragraph = False
         self._skipping = 0
         """How deep we are in a comment or a drawing, whose text is not the cell's."""
+
+    def doctype(self, *declared: object) -> None:
+        """Refuse a DOCTYPE."""
+        raise doctype_error(self._source.name)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         """Handle an opening tag."""
@@ -170,7 +176,7 @@ class _Content:
             return shown == "TRUE"  # As LibreOffice saves the booleans of an xlsx file.
         if kind in ("float", "percentage", "currency"):
             number = float(cell[f"{OFFICE}value"])
-            padding = self._styles.padding(cell.get(_STYLE) or self._column_style())
+            padding = self._styles.padding(cell.get(_STYLE) or self._table.column_style())
             return padding.apply(number) if padding else number
         if kind == "date":
             return _date(cell[f"{OFFICE}date-value"])
@@ -179,10 +185,6 @@ class _Content:
         if kind == "boolean":
             return cell[f"{OFFICE}boolean-value"].lower() in ("true", "1")
         return cell.get(f"{OFFICE}string-value") or shown or None
-
-    def _column_style(self) -> str:
-        styles, column = self._table.column_styles, self._table.column
-        return styles[column] if column < len(styles) else ""
 
 
 def _date(text: str) -> Cell:

@@ -5,9 +5,11 @@ openpyxl gives a format's code, but cannot apply it. None of the built-in format
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from crudsync.model.sheets import Cell, PaddedNumber, as_excel_shows
 
+DURATION_FORMAT = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 # Quoted text, a [condition], an escaped or spacing character, or any other character.
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|.', re.DOTALL)
 _AT_MOST = re.compile(r"\[<=(\d+)\]")
@@ -50,6 +52,7 @@ class Padding:
         return PaddedNumber(cell, sign + shown + point + fraction + self.suffix)
 
 
+@lru_cache(maxsize=1024)
 def padding_of(code: str) -> Padding | None:
     """How an Excel format code pads a number, if it does."""
     if code.count("0") < 2:

@@ -13,7 +13,7 @@ from crudsync.errors import InputError
 from crudsync.sources.formats.book import Book, password_error
 from crudsync.sources.formats.file import File
 from crudsync.sources.formats.typed import OUT_OF_RANGE, typed_book, with_nanoseconds
-from crudsync.sources.limits import MAX_UNPACKED_BYTES, check_extent, check_unpacked
+from crudsync.sources.limits import MAX_UNPACKED_BYTES, Allowance, check_extent
 
 
 def read(file: File) -> Book:
@@ -24,7 +24,7 @@ def read(file: File) -> Book:
     metadata = pq.read_metadata(pa.BufferReader(data))
     check_extent(name, metadata.num_rows + 1, metadata.num_columns)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    check_unpacked(name, len(data), sum(group.total_byte_size for group in groups))
+    file.allowance.spend(sum(group.total_byte_size for group in groups))
     parquet = pq.ParquetFile(
         pa.BufferReader(data),
         # In nanoseconds, Spark's INT96 timestamps wrap around after the year 2262.
@@ -36,7 +36,7 @@ def read(file: File) -> Book:
     )
     table = parquet.read(use_threads=False)
     table.validate(full=True)
-    check_unpacked(name, MAX_UNPACKED_BYTES, sum(map(_text_size, table.columns)))
+    Allowance(name, MAX_UNPACKED_BYTES).check(sum(map(_text_size, table.columns)))
     int96 = {column.path for column in parquet.schema if column.physical_type == "INT96"}
     columns = []
     with _time_zones_explained(name):

@@ -1,76 +1,45 @@
-"""CSV and TSV. The separator is the one under which the expected header appears."""
+"""CSV and TSV."""
 
 import codecs
-import csv
-import io
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice, zip_longest
-from typing import NamedTuple
+from itertools import zip_longest
 
 import webencodings
 
-from crudsync.blocks import BLOCK
 from crudsync.errors import InputError
 from crudsync.model.sheets import Origin
+from crudsync.options import Options
+from crudsync.sources.formats import text_habits
 from crudsync.sources.formats.book import Book, FindHeader, Grid, Tab
 from crudsync.sources.formats.file import File
-from crudsync.sources.limits import (
-    HEADER_ROWS,
-    MAX_ROWS_PER_RUN,
-    MAX_UNPACKED_BYTES,
-    check_extent,
-    check_unpacked,
-)
+from crudsync.sources.formats.text_dialect import detect
+from crudsync.sources.formats.text_rows import row_blocks
+from crudsync.sources.limits import MAX_ROWS_PER_RUN, check_extent
 
-_SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
-_MARKUP = re.compile(
-    r"\s*(?:<(?:\?xml|!doctype|!--|html|head|body|meta|style|div|table)|MIME-V)", re.I
-)
 _NUL_IN_FIRST_LINE = re.compile(r"[\r\n]*+[^\r\n\0]*+\0")
-_SAMPLE = 1_000_000
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_UNPACKED_BYTES))
-
-
-class _Dialect(NamedTuple):
-    separator: str
-    padded: bool = False
-    """Whether the spaces after a separator are padding, and not part of the cell."""
-
-
-class _Score(NamedTuple):
-    """How well a separator fits a file. Scores compare field by field."""
-
-    known_names: int
-    rows_as_wide_as_header: int
-    width: int
+_CTRL_Z = "\x1a"
+"""The end-of-file mark of DOS, which `copy` still adds."""
+_PIECE = 1_000_000
 
 
 def read(file: File) -> Book:
     """Decode a text file. It is split into cells once the expected header is known."""
     name = file.source.name
-    check_unpacked(name, len(file.data), len(file.data))
-    text = _decode(name, file.data, file.options.encoding)
-    if _MARKUP.match(text):
-        start = text[:5000].lstrip().lower()
-        is_xml = start.startswith("<?xml") and "<html" not in start
-        kind = "XML" if is_xml else "a web page (HTML)"
-        raise InputError(
-            f"{name} is {kind}, not a workbook or a CSV file.",
-            "If Excel opens it, save it from there as xlsx.",
-        )
+    file.allowance.check(len(file.data))
+    text = decode(name, file.data, file.options.encoding)
     if _NUL_IN_FIRST_LINE.match(text):
         raise InputError(
             f"{name} is not a spreadsheet, or is text in another encoding.",
             "For UTF-16 without a byte-order mark, use --encoding utf-16le.",
         )
-    return Book(file.source, Origin.TEXT, [Tab(None, partial(_grid, name, text))])
+    return Book(file.source, Origin.TEXT, [Tab(None, partial(_grid, name, text, file.options))])
 
 
-def _decode(name: str, data: bytes, label: str) -> str:
+def decode(name: str, data: bytes, label: str) -> str:
+    """The text of a file in this encoding, unless a byte-order mark gives another."""
     try:
         encoding = webencodings.lookup(label) or webencodings.Encoding(label, codecs.lookup(label))
     except LookupError:
@@ -86,19 +55,28 @@ def _decode(name: str, data: bytes, label: str) -> str:
     return text
 
 
-def _grid(name: str, text: str, find_header: FindHeader) -> Grid:
-    declared = None
+def _grid(name: str, text: str, options: Options, find_header: FindHeader) -> Grid:
+    declared, notes = options.separator, []
     sep_line = _SEP_LINE.match(text)
     if sep_line:
-        declared = sep_line[1]
+        declared = declared or sep_line[1]
         text = text[sep_line.end() :]  # Excel does not count this line as a row.
-    text = text.removesuffix("\x1a")  # The end-of-file mark of DOS, which `copy` still adds.
-    dialect = _detect_dialect(text[:_SAMPLE], declared, find_header)
-    _check_size(name, text, dialect.separator)
-    columns, widths = _columns(name, _row_blocks(name, text, dialect))
-    grid = Grid(list(columns), separator=dialect.separator)
-    if len(set(widths)) > 1:
-        grid.widths = widths
+    if text[-10:].rstrip("\r\n").endswith(_CTRL_Z):
+        text = text.rstrip("\r\n").rstrip(_CTRL_Z)
+        notes.append(f"Passed over the Ctrl-Z at the end of {name}.")
+    shape = detect(text, declared, options, find_header)
+    separator = shape.dialect.separator
+    _check_size(name, text, separator)
+    columns, widths = _columns(name, row_blocks(name, text, shape.dialect))
+    grid = Grid(list(columns), separator=separator, widths=widths, notes=notes)
+    if '"' in text and not options.quote:
+        text_habits.refuse_swallowed_rows(name, grid, shape)
+    text_habits.strip_alignment(name, grid, shape)
+    if "=" in text and options.quote != "none":
+        text_habits.unwrap_guarded_text(grid)
+    text_habits.drop_last_separator(name, grid, shape, options.skip_last or 0)
+    if set(grid.widths) <= {len(grid.columns)}:
+        grid.widths = ()
     return grid
 
 
@@ -139,60 +117,8 @@ def _check_size(name: str, text: str, separator: str) -> None:
 def _outside_quotes(text: str) -> str:
     kept = []
     quotes = 0
-    for start in range(0, len(text), _SAMPLE):
-        pieces = text[start : start + _SAMPLE].split('"')
+    for start in range(0, len(text), _PIECE):
+        pieces = text[start : start + _PIECE].split('"')
         kept.append("".join(pieces[quotes % 2 :: 2]))
         quotes += len(pieces) - 1
     return "".join(kept)
-
-
-def _detect_dialect(sample: str, declared: str | None, find_header: FindHeader) -> _Dialect:
-    """Try each separator on the top of the file, and take the one that gives the best header."""
-    separators = declared or [mark for mark in _SEPARATORS if mark in sample] or ","
-    scores: dict[str, _Score] = {}
-    header_rows: dict[str, int] = {}
-    for separator in separators:
-        rows = list(islice(_reader(sample, _Dialect(separator, padded=True)), HEADER_ROWS))
-        header = find_header(rows)
-        if header:
-            width = len(rows[header.row])
-            # A header of one name is the same under any separator, and says nothing for it.
-            as_wide = sum(len(row) == width for row in rows) if width > 1 else 0
-            scores[separator] = _Score(header.known_names, as_wide, width)
-            header_rows[separator] = header.row
-    if not scores:
-        return _Dialect(separators[0])
-    best = max(scores, key=lambda separator: scores[separator])
-    if scores[best].width == 1:
-        return _Dialect(declared or ",")
-    names = next(islice(_reader(sample, _Dialect(best)), header_rows[best], None), [])
-    later_names = [name for name in names[1:] if name]
-    padded = bool(later_names) and all(name.startswith(" ") for name in later_names)
-    return _Dialect(best, padded)
-
-
-def _reader(text: str, dialect: _Dialect, strict: bool = False) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(
-        lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=strict
-    )
-
-
-def _row_blocks(name: str, text: str, dialect: _Dialect) -> Iterator[list[list[str]]]:
-    reader = _reader(text, dialect, strict=True)
-    above = 0
-    try:
-        while True:
-            block: list[list[str]] = []
-            block += islice(reader, BLOCK)  # After an error, it has the rows up to the bad one.
-            if not block:
-                return
-            yield block
-            above += len(block)
-    except csv.Error as error:
-        unclosed = "end of data" in str(error)
-        fault = "is never closed" if unclosed else "has more text after its closing quote"
-        raise InputError(
-            f"A quoted cell in row {above + len(block) + 1} of {name} {fault}.",
-            'The file may be cut short. A quote inside a quoted cell is written twice: "3"" nail".',
-        ) from None

@@ -1,7 +1,6 @@
 """Excel 97-2003 workbooks, read by xlrd: unlike calamine, it tells hidden rows and formats."""
 
 import io
-import re
 from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from functools import lru_cache, partial
@@ -25,11 +24,9 @@ from crudsync.sources.formats.book import (
     password_error,
 )
 from crudsync.sources.formats.file import File
-from crudsync.sources.formats.padding import padding_of
+from crudsync.sources.formats.padding import DURATION_FORMAT, padding_of
 from crudsync.sources.limits import check_extent
 
-_ENCRYPTED_XLSX = "EncryptedPackage".encode("utf-16-le")
-_DURATION = re.compile(r"\[(h+|m+|s+)\]", re.IGNORECASE)
 _EXCEL_97 = 80
 _DAY_IN_MILLISECONDS = 86_400_000
 _PROPERTIES = "SummaryInformation".encode("utf-16-le")
@@ -39,8 +36,6 @@ _EMPTY_RESULT = bytes.fromhex("030000000000ffff")
 def read(file: File) -> Book:
     """Open an xls workbook. Each sheet is read when it is asked for."""
     source, data = file.source, file.data
-    if _ENCRYPTED_XLSX in data:
-        raise password_error(source.name)
     stream = xls_stream.workbook_stream(file)
     try:
         workbook = xlrd.open_workbook(
@@ -124,7 +119,7 @@ def _row(workbook: Any, sheet: Any, number: int, uncalculated: bool) -> list[Cel
 @lru_cache(maxsize=1024)
 def _number_reader(code: str, is_date: bool, from_1904: bool) -> Callable[[float], Cell]:
     """The function that turns a stored number into the cell that this format shows."""
-    if _DURATION.search(code):
+    if DURATION_FORMAT.search(code):
         return _duration
     if is_date:
         return partial(_date_or_time, from_1904)

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator
+from itertools import islice
 
 import olefile
 
@@ -14,17 +15,25 @@ from crudsync.sources.formats.references import XLS_TOKENS
 # Record types, from [MS-XLS] 2.3.2.
 _FORMULA = 6
 _END = 10
+_PASSWORD = 47
 _SHEET = 133
 _SHARED_FORMULA = 1212
 _MAY_SUM = re.compile(rb"\x19\x10|\x02\x58\x01|\x42.\x04\x00", re.DOTALL)
 
 
-def open_container(data: bytes) -> olefile.OleFileIO:
+def _open_container(data: bytes) -> olefile.OleFileIO:
     """Open an OLE2 container, unless it claims to hold more than it does."""
     container = olefile.OleFileIO(io.BytesIO(data))
     if any(entry and entry.size > len(data) for entry in container.direntries):
         raise ValueError("a part of it is missing")
     return container
+
+
+def is_encrypted(file: File) -> bool:
+    """Whether an OLE2 container holds an encrypted xlsx, xlsb or xls workbook."""
+    if _open_container(file.data).exists("EncryptedPackage"):
+        return True
+    return any(kind == _PASSWORD for kind, _ in islice(_records(workbook_stream(file), 0), 5))
 
 
 def workbook_stream(file: File) -> bytes:
@@ -34,7 +43,7 @@ def workbook_stream(file: File) -> bytes:
     """
     if not file.is_ole:
         return file.data
-    container = open_container(file.data)
+    container = _open_container(file.data)
     for name in ("Workbook", "Book"):
         if container.exists(name):
             stream: bytes = container.openstream(name).read()

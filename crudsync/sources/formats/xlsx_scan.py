@@ -16,22 +16,25 @@ from crudsync.sources.limits import HEADER_ROWS, MAX_SPARSE_CELLS, check_extent
 _SHEET_DATA = re.compile(rb"<([\w.-]+:)?sheetData\b[^>]*>")
 _CELL = re.compile(rb'<c r="([A-Z]{1,7})(\d{1,12})"')
 _ROW_OR_CELL = re.compile(rb"<(row|c)(?=[\s/>])([^>]*)>")
-_ADDRESS = re.compile(rb'\sr\s*=\s*"([A-Za-z]*)(\d+)"')
+_ADDRESS = re.compile(rb'\sr\s*=\s*"([A-Za-z]*+)(\d+)"')
 # hidden="1", or a height of nothing: ht="0".
 _HIDDEN = re.compile(rb"""h(?:idden\s*=\s*["'](?:1|true)|t=["']0(?:\.0*)?)["']""")
-_MERGED = re.compile(rb"""<mergeCell\s[^>]*?ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""")
+_MERGED = re.compile(rb"""<mergeCell\s[^>]*?ref=["']([A-Z]{1,7})(\d+):([A-Z]{1,7})(\d+)""")
 # A formula that no value follows. The groups are its attributes, and any empty <v> after it.
 _FORMULA = rb"<f(?=[\s/>])([^>]*+)>(?:(?<=/>)|[^<]*+</f>)\s*+"
 _NO_RESULT = re.compile(_FORMULA + rb"(?!<v[^>]*+(?<!/)>[^<]|<is>)(<v)?")
 _NO_RESULT_OR_ZERO = re.compile(_FORMULA + rb"(?!<v[^>]*+(?<!/)>(?!0(?:\.0)?<)[^<]|<is>)(<v)?")
 _ARRAY_RANGE = re.compile(rb'ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
-# A formula that may sum a column: it has a range within one, a table's column, or B2+B3.
+# A formula that may sum a column. The first group is its attributes, and the last its text.
 _MAY_SUM = re.compile(
-    rb"""<f(?=[\s>])([^<>]*+)(?<!/)>(?=[^<]*?(?:
-        [(,;]\ ?\$?([A-Z]{1,3})\$?\d++:\$?\2\$?\d
-        | [ML]\((?:\d++,)?[\w.\x80-\xff]*+\[(?!@|\[\#This)
-    ) | \+?(?:SUM\()?\$?([A-Z]{1,3})\$?\d++\ ?[+,]\ ?\$?\3\$?\d)([^<]*+)""",
-    re.VERBOSE | re.IGNORECASE,
+    rb"""<f([^<>]*+)>(?=
+        \+?(?:SUM\()?\$?([A-Za-z]++)\$?\d++\ ?[+,]\ ?\$?\2\$?\d  # B2+B3
+        | (?:[^<(]*+\()+?(?:\d++,\ ?)*+(?:
+            \$?([A-Za-z]++)\$?\d++:\$?\3\$?\d                  # (B2:B3
+            | [\w.\x80-\xff]*+\[(?!@|\[\#This)                  # (Stock[price]
+        )
+    )([^<]*+)""",
+    re.VERBOSE,
 )
 _SHARED = re.compile(rb'si="(\d+)"')
 _NEGATIVE = re.compile(rb"<v>-")
@@ -246,6 +249,8 @@ def _up_to(bound: str, low: str, high: str) -> str:
 
 def _position(letters: bytes, row: bytes) -> tuple[int, int]:
     """The row and column of an address: B and 3 give (2, 1)."""
+    if len(letters) > 7:
+        raise ValueError("a cell has no valid address")
     return int(row) - 1, column_number(letters.decode())
 
 

@@ -33,16 +33,14 @@ from crudsync.sources import limits
     [
         (b"", "is empty"),
         (b"\n ,\n", "is empty"),
-        (b"\xef\xbb\xbf\n<html><table>", "web page"),
+        (b"\xef\xbb\xbf\n<html><p>Log in", "web page"),
         (b'<?xml version="1.0"?><Workbook>', "is XML"),
         (b"%PDF-1.7", "PDF"),
-        (zipped({"word/document.xml": ""}), "not a workbook"),
+        (zipped({"word/document.xml": "", "[Content_Types].xml": ""}), "not a workbook"),
         (zipped({"content.xml": "", "META-INF/manifest.xml": "<encryption-data>"}), "password"),
         (
-            as_xls().replace(
-                "Workbook\0".encode("utf-16-le") + bytes(14), "EncryptedPackage".encode("utf-16-le")
-            ),
-            "password",
+            as_xls().replace("Workbook".encode("utf-16-le"), "Document".encode("utf-16-le")),
+            "not a workbook",
         ),
         *[(write()[:-30], "cut short") for write in (as_xlsx, as_ods, as_parquet, as_avro)],
         (as_xls()[:1000], "cut short"),
@@ -51,6 +49,12 @@ from crudsync.sources import limits
 )
 def test_the_cause_is_named(data, cause):
     with pytest.raises(InputError, match=cause):
+        found(data)
+
+
+def test_an_address_of_thousands_of_letters():
+    data = rewritten(as_xlsx(), lambda xml: xml.replace('r="B2"', f'r="{"B" * 3000}2"'))
+    with pytest.raises(InputError, match="no valid address"):
         found(data)
 
 

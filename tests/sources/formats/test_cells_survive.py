@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from reading_files import WRITERS, rows_of, sheet_of
+from reading_files import WRITERS, as_html, rows_of, sheet_of
 
 PIECES = [*"a0 ,;|\t\n\"'\\=<>&#é漢👩", "_x000D_", "<f>", ' hidden="1"', "NULL", "1E5", "TRUE"]
 
@@ -18,6 +18,9 @@ def test_cells_survive(write):
         ]
         for _ in range(500)
     ]
-    sheet = sheet_of(write([["Action", "id", "name"], *(["ADD", *row] for row in rows)]))
+    if write is as_html:  # A page does not show line breaks and runs of spaces.
+        rows = [[number, " ".join(text.split()) or "a"] for number, text in rows]
+    data = write([["Action", "id", "name"], *(["ADD", *row] for row in rows)])
+    sheet = sheet_of(data, quote="double")  # One of the texts looks like two rows.
     assert [[float(number), text] for number, text in rows_of(sheet)] == rows
     assert sheet.problems == {}
