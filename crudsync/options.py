@@ -74,6 +74,8 @@ class RunOptions(TypedDict, total=False):
     note: str | None
     journal_schema: str | None
     confirm: Callable[[Result], bool] | None
+    mask: Names
+    unmask: Names
 
 
 class UndoOptions(RunOptions, total=False):
@@ -126,6 +128,8 @@ class DiffOptions(FileOptions, ListOptions, total=False):
     exact_keys: bool
     round: bool
     lock_timeout: float
+    mask: Names
+    unmask: Names
     report: StrPath | None
     overwrite: bool
 
@@ -332,6 +336,8 @@ class Options:
     journal_schema: Annotated[str | None, _text] = None
     confirm: Annotated[Callable[[Result], bool] | None, _unchecked] = None
     """Shown a preview while no lock is held. That plan is applied only if it answers True."""
+    mask: Annotated[Sequence[str], _names] = ()
+    unmask: Annotated[Sequence[str], _names] = ()
 
     key: Annotated[Sequence[str], _names] = ()
     map: Annotated[Mapping[str, str], as_pairs] = field(default_factory=dict)

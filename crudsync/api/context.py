@@ -13,6 +13,7 @@ from crudsync.errors import CrudsyncError
 from crudsync.journal.store import Journal
 from crudsync.journal.writing import SheetRecord
 from crudsync.model.changes import ChangeSet
+from crudsync.model.masking import Masks
 from crudsync.model.plan import Plan, PriorOutcomes, SheetPlan
 from crudsync.model.results import FileResult, Result
 from crudsync.model.schema import Table
@@ -39,7 +40,7 @@ def open_context(db: Database, options: Options) -> Iterator[Context]:
         collector_paused(),
         connect(db, options.lock_timeout, create=options.create) as backend,
     ):
-        catalog = Catalog(backend)
+        catalog = Catalog(backend, Masks(options.mask, options.unmask))
         journal = None if options.no_journal else Journal(catalog, options.journal_schema)
         yield Context(catalog, journal, options, interrupts)
 

@@ -14,8 +14,9 @@ from crudsync.api.planning import Attempt, make_plan, objection_to
 from crudsync.api.transaction import Transaction
 from crudsync.databases.session import ConnectionLostError
 from crudsync.engine.execute import execute
+from crudsync.engine.masked_errors import mask_error
 from crudsync.engine.verify import verify
-from crudsync.errors import DeclinedError, RefusedError, UnknownOutcomeError
+from crudsync.errors import CrudsyncError, DeclinedError, RefusedError, UnknownOutcomeError
 from crudsync.journal.store import VERSION
 from crudsync.model.results import Result
 
@@ -47,11 +48,15 @@ def run_pipeline(job: Job, context: Context, attempt: Attempt) -> Result | Attem
             return results.with_run(result, run)
         except RefusedError as error:
             return results.refused(planned, error)
+        except CrudsyncError as error:  # A trigger can raise its own text under any error code.
+            mask_error(error, planned.plan.changes)
+            raise
 
 
 def run_job(job: Job, context: Context) -> Result:
     """Runs the pipeline as often as it takes: to preview, to write, and again after refusals."""
     options, journal = context.options, context.journal
+    context.catalog.require_masks_match()
     attempt = Attempt(writes=False, expected_plan=options.expect)
     if options.dry_run:
         return _until_done(job, context, attempt)

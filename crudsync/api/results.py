@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from crudsync.api.planning import Planned
+from crudsync.engine.masked_errors import without_masked_values
 from crudsync.engine.outcomes import SheetRows, cascaded
 from crudsync.engine.verify import Verified
 from crudsync.errors import CrudsyncError, RefusedError
 from crudsync.journal.store import VERSION
 from crudsync.journal.undo.obstacles import notes_on_undo
-from crudsync.model.plan import Plan
+from crudsync.model.masking import MASK, masked
+from crudsync.model.plan import Change, Plan
 from crudsync.model.results import FileResult, Outcome, Result, Status
 from crudsync.model.schema import Table
 from crudsync.rules import Verb
@@ -30,7 +32,7 @@ def not_written(
     journal = planned.context.journal
     status = Status.PREVIEW
     if not planned.attempt.writes:
-        notes = list(_untried(planned.plan))
+        notes = [*_untried(planned.plan), *_not_in_the_id(planned.plan)]
         if journal and journal.version != VERSION:
             notes.append("Applying this first makes the journal's tables, crudsync_*.")
     elif not planned.context.options.rehearse:
@@ -41,7 +43,8 @@ def not_written(
 def refused(planned: Planned, error: RefusedError) -> Result:
     """For a refusal that is no one row's. Ours come with a hint, and the database's do not."""
     if not error.hint:
-        error = RefusedError(f"The database refused the run as a whole: {error.message}")
+        reason = without_masked_values(error.message, planned.plan.changes)
+        error = RefusedError(f"The database refused the run as a whole: {reason}")
     return not_written(planned, error)
 
 
@@ -96,6 +99,27 @@ def _files(planned: Planned, status: Status) -> Iterator[FileResult]:
         failed = sum(failures[change_set] for change_set in file.change_sets)
         error = f"{counted(failed, 'row')} failed." if failed else None
         yield file.passed_over or FileResult(file.name, status, error=error)
+
+
+def _not_in_the_id(plan: Plan) -> Iterator[str]:
+    """A note on the masked values that could be swapped for others without --expect noticing."""
+    names: dict[str, None] = {}
+    for batch in plan.batches:
+        table = batch.table
+        for position in table.masked:
+            if position in batch.key or any(_sets(each, position) for each in batch.changes):
+                names[f"{table.label}.{table.columns[position].name}"] = None
+    if names:
+        yield (
+            f"The plan id covers which cells of {', '.join(names)} change, but not their values,"
+            " which are masked."
+        )
+
+
+def _sets(change: Change, position: int) -> bool:
+    if not change.new or masked(change.new[position]) is not MASK:
+        return False
+    return not change.old or change.old[position] != change.new[position]
 
 
 def _untried(plan: Plan) -> Iterator[str]:

@@ -94,6 +94,7 @@ def find_tables(sheets: Sequence[Sheet], context: Context) -> list[Table]:
             catalog.add(design_table(sheet.table, for_table, catalog, options))
     hint = "Name the table with --table, or make it with --create."
     tables = [catalog.require(sheet.table, hint) for sheet in sheets]
+    catalog.require_masks_match()  # Before a message about --set can quote its value.
     for name in options.set:
         if tables and all(position_of(name, table) is None for table in tables):
             raise InputError(f"{tables[0].label} has no column {name}, which --set names.")

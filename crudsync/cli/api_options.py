@@ -191,6 +191,8 @@ def _declarations(
     ] = None,
     overwrite: shared.Overwrite = False,
     show_sql: Annotated[bool, option(Panel.OUTPUT, "Print the statements that write.")] = False,
+    mask: shared.Mask = None,
+    unmask: shared.Unmask = None,
 ) -> None:
     """Never called: `takes` copies these parameters."""
 

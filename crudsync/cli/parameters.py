@@ -97,6 +97,8 @@ JournalSchema = Annotated[
 
 All = Annotated[bool, option(Panel.OUTPUT, "Show every row, and values in full.")]
 Json = Annotated[bool, option(Panel.OUTPUT, "Print one JSON object and nothing else.")]
+Mask = Annotated[Texts, option(Panel.OUTPUT, "Hide the values of [TABLE.]COLUMN.", "COLUMN...")]
+Unmask = Annotated[Texts, option(Panel.OUTPUT, "Show a column, even a password.", "COLUMN...")]
 Overwrite = Annotated[
     bool, option(Panel.OUTPUT, "Replace a workbook even if it has unapplied edits.")
 ]

@@ -24,7 +24,7 @@ def shell_quote(argument: str) -> str:
 def journal_flags(options: Mapping[str, Any], typed: Collection[str], screen: Screen) -> str:
     """The options that take a suggested `undo` or `history` to the same journal as these.
 
-    `typed` names those that were on the command line.
+    `typed` names those that were on the command line. What was masked here stays masked there.
     """
     flags = {}
     job = options.get("job")
@@ -34,8 +34,9 @@ def journal_flags(options: Mapping[str, Any], typed: Collection[str], screen: Sc
         flags["--db"] = _database_as_shown(options["db"], screen)
     if options.get("journal_schema") and ("journal_schema" in typed or "--job" not in flags):
         flags["--journal-schema"] = options["journal_schema"]
+    masks = (options.get("mask") or ()) if "mask" in typed or "--job" not in flags else ()
     text = ""
-    for flag, value in flags.items():
+    for flag, value in [*flags.items(), *(("--mask", column) for column in masks)]:
         text += f" {flag} {shell_quote(value) if _can_be_copied(value, screen) else '...'}"
     return text
 

@@ -13,6 +13,7 @@ from crudsync.model.schema import Table
 from crudsync.model.sheets import Cell, Exported, Sheet
 from crudsync.model.values import BLANK, Value
 from crudsync.options import Options
+from crudsync.roundtrip.row_matching import with_key_masked
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,9 @@ def bind_export(
         )
     exported_key = tuple(positions[name] for name in exported.key if name in positions)
     key = choose_key(table, options, exported_key)
+    if any(column.masked for column in table.at(exported_key)):
+        problems = {row: with_key_masked(problem) for row, problem in sheet.problems.items()}
+        sheet = replace(sheet, problems=problems)
     known = KnownRows(
         {index for index, origin in enumerate(exported.origins) if origin is not None},
         [_edited_cells(exported, header, cells) for header, cells in enumerate(sheet.cells)],

@@ -105,8 +105,9 @@ class _Row:
             return None
         if self._reverted:
             position = self._reverted[0]
-            name, cell = self._columns[position].name, self._cell(position)
-            return self._ambiguous(f"{name} is {shown(cell)}, as it was before.", position)
+            column, lookup = self._columns[position], given.lookups.get(position)
+            cell = shown(self._cell(position), lookup.column if lookup else column)
+            return self._ambiguous(f"{column.name} is {cell}, as it was before.", position)
         untouched = self._exported and not (self._edited or self._typed)
         if untouched and action in (Action.EDIT, Action.UPSERT):
             return self._ambiguous("It is marked, but as it was exported.", *given.key)

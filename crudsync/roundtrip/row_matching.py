@@ -4,16 +4,26 @@ The key says which row it is. But someone may have typed over a key, and the row
 one record's values into another. The hidden row ids show that, and failing those the other cells.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
+from crudsync.model.masking import MASK
 from crudsync.model.results import Action, Problem
 from crudsync.model.sheets import is_blank
 from crudsync.roundtrip.edit_detection import Comparison, normalized
 from crudsync.roundtrip.similar_rows import NearRowIndex, UniqueValueIndex
 from crudsync.workbooks.cells import exact_text
 from crudsync.workbooks.hidden_sheet import EXPORT_AGAIN
+
+_QUOTED_KEY = re.compile(r"(?<= was exported with the key ).*(?=, and now has )", re.DOTALL)
+
+
+def with_key_masked(problem: Problem) -> Problem:
+    """Rows are matched before their table is known, and so before its key is known to be masked."""
+    return replace(problem, message=_QUOTED_KEY.sub(MASK, problem.message))
 
 
 class RowMatching:
