@@ -39,7 +39,12 @@ class Scripts:
     """The two scripts of a plan that has no failed rows. Use it in the plan's transaction."""
 
     def __init__(
-        self, catalog: Catalog, plan: Plan, plan_id: str, new_tables: Sequence[Table], note: str | None
+        self,
+        catalog: Catalog,
+        plan: Plan,
+        plan_id: str,
+        new_tables: Sequence[Table],
+        note: str | None,
     ) -> None:
         if plan.unseen:
             spot = plan.unseen.spots[0]
@@ -69,24 +74,33 @@ class Scripts:
         masked = [f"{t.label}.{c.name}" for t in self._plan.tables for c in t.at(t.masked)]
         if not masked:
             return []
-        return [f"A script holds the real values of masked columns, so keep it safe: {some_of(masked)}."]
+        return [
+            f"A script holds the real values of masked columns, so keep it safe: {some_of(masked)}."
+        ]
 
     def notes_on_undo(self) -> list[str]:
         """What the undo script leaves."""
-        notes = [f"The undo script leaves the new table {table.label}, empty." for table in self._new_tables]
+        notes = [
+            f"The undo script leaves the new table {table.label}, empty."
+            for table in self._new_tables
+        ]
         labels = [table.label for table in self._plan.tables if table.triggers]
         if labels:
             notes.append(
-                f"The undo script fires the triggers of {some_of(labels)} again. It does not put back"
-                " the cells that they stamp, or what they do elsewhere."
+                f"The undo script fires the triggers of {some_of(labels)} again. It does not"
+                " put back the cells that they stamp, or what they do elsewhere."
             )
         return notes
 
-    def _lines(self, heading: list[str], moves: Iterable[Move], new_tables: Sequence[Table]) -> Iterator[str]:
+    def _lines(
+        self, heading: list[str], moves: Iterable[Move], new_tables: Sequence[Table]
+    ) -> Iterator[str]:
         writer = script_writer(self._catalog.backend, [*self._plan.tables, *new_tables])
         for paragraph in [*heading, f"Run it whole, in a session of its own: {writer.usage}"]:
             for line in paragraph.split("\n"):
-                yield from map(comment, wrap(line, 97, break_long_words=False, break_on_hyphens=False))
+                yield from map(
+                    comment, wrap(line, 97, break_long_words=False, break_on_hyphens=False)
+                )
             yield "--"
         yield ""
         yield from writer.lines(Tasks(self._catalog).of(moves, new_tables))

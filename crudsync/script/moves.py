@@ -110,11 +110,15 @@ def automatic(table: Table, old: Record, new: Record) -> list[int]:
     return [at for at in known(table, new, stamped) if old[at] == new[at]]
 
 
-def known(table: Table, row: Record, positions: Iterable[int], but: Set[int] = frozenset()) -> list[int]:
+def known(
+    table: Table, row: Record, positions: Iterable[int], but: Set[int] = frozenset()
+) -> list[int]:
     """Those of the positions at which the plan has the row's stored value."""
     columns = table.columns
     return [
-        at for at in positions if type(row[at]) is not Gap and not columns[at].computed and at not in but
+        at
+        for at in positions
+        if type(row[at]) is not Gap and not columns[at].computed and at not in but
     ]
 
 
@@ -123,7 +127,9 @@ def writable(table: Table, row: Record, positions: Iterable[int]) -> list[int]:
     return [at for at in known(table, row, positions) if table.columns[at].storage.writable]
 
 
-def without_times(table: Table, positions: Iterable[int], stamped: Set[int], also: Sequence[int] = ()) -> list[int]:
+def without_times(
+    table: Table, positions: Iterable[int], stamped: Set[int], also: Sequence[int] = ()
+) -> list[int]:
     """Leaves out the times that the database stamps, which no write could get exact."""
     times = {at for at in stamped if table.columns[at].type.kind in (Kind.DATE, Kind.TIMESTAMP)}
     return [at for at in positions if at not in times and at not in also]
@@ -155,6 +161,9 @@ def generated_keys(plan: Plan) -> dict[Change, list[GeneratedKey]]:
 def origin_of(change: Change) -> str:
     """Its file, sheet and row, as far as it has them."""
     change_set = change.change_set
-    row = change_set.row_numbers[change.index]
-    file = change_set.file and change_set.file.replace("\\", "/").rpartition("/")[2]
-    return ", ".join(filter(None, [file, change_set.sheet, file and row and f"row {row}"]))
+    if not change_set.file:
+        return ""
+    parts = [change_set.file.replace("\\", "/").rpartition("/")[2], change_set.sheet]
+    if change_set.row_numbers[change.index]:
+        parts.append(f"row {change_set.row_numbers[change.index]}")
+    return ", ".join(filter(None, parts))

@@ -5,7 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from crudsync.databases.catalog import Catalog
-from crudsync.databases.script.steps import Advance, Cells, Check, Create, Keep, Rows, Step, Task, Variable, Write
+from crudsync.databases.script.steps import (
+    Advance,
+    Cells,
+    Check,
+    Create,
+    Keep,
+    Rows,
+    Step,
+    Task,
+    Variable,
+    Write,
+)
 from crudsync.errors import InputError
 from crudsync.model.changes import shown
 from crudsync.model.plan import GeneratedKey
@@ -57,7 +68,9 @@ class Tasks:
         if not move.sets:
             raise InputError(f"A script cannot add a row without any value: {_name(move)}.")
         counted = not table.fires(Verb.INSERT, "INSTEAD")
-        write = Write(table, None, self._cells(table, new, move.sets), counted, orphans=move.orphans)
+        write = Write(
+            table, None, self._cells(table, new, move.sets), counted, orphans=move.orphans
+        )
         steps: list[Step] = [*self._advances(move), write]
         key = move.key if all(_is_known(table, new, at) for at in move.key) else ()
         if key and not table.is_unique(table.at(key)) and None not in (new[at] for at in key):
@@ -144,7 +157,10 @@ class Tasks:
         if not parents:
             return
         table, child = parents[0].table, self._catalog[foreign_key.child]
-        pick_key, pick_reference = table.picker(foreign_key.parent_columns), child.picker(foreign_key.columns)
+        pick_key, pick_reference = (
+            table.picker(foreign_key.parent_columns),
+            child.picker(foreign_key.columns),
+        )
         keys = [pick_key(parent.old) for parent in parents]
         references = Counter(
             pick_reference(member.old) for member in family if member.table.name == child.name
@@ -161,11 +177,15 @@ class Tasks:
         for parent, key in zip(parents, keys):
             yield parent, references[key] if Gap not in map(type, key) else 0
 
-    def _children(self, foreign_key: ForeignKey, parent: Move, found: Rows, steps: list[Step]) -> Rows:
+    def _children(
+        self, foreign_key: ForeignKey, parent: Move, found: Rows, steps: list[Step]
+    ) -> Rows:
         """Adds to `steps` if the parent's key is a generated one, which must be read first."""
         table, child = parent.table, self._catalog[foreign_key.child]
         cells = []
-        for column, position in zip(child.named(foreign_key.columns), table.positions(foreign_key.parent_columns)):
+        for column, position in zip(
+            child.named(foreign_key.columns), table.positions(foreign_key.parent_columns)
+        ):
             value = parent.old[position]
             if type(value) is Gap:
                 keep = self._keep(object(), position, found)

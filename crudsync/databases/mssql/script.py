@@ -6,7 +6,16 @@ from crudsync.databases.encoding import fill
 from crudsync.databases.mssql.catalog import HIDDEN_SEQUENCE
 from crudsync.databases.mssql.literals import AWKWARD, SqlServerLiterals
 from crudsync.databases.script.steps import Advance, Check, Keep, Step, Task, Variable, Write
-from crudsync.databases.script.writer import NOT_AS_PLANNED, STOPPED, WITHHELD, Lines, ScriptWriter, cannot_keep, ended, indented
+from crudsync.databases.script.writer import (
+    NOT_AS_PLANNED,
+    STOPPED,
+    WITHHELD,
+    Lines,
+    ScriptWriter,
+    cannot_keep,
+    ended,
+    indented,
+)
 from crudsync.errors import InputError
 from crudsync.rules import Verb
 
@@ -49,7 +58,8 @@ END
 ELSE
 BEGIN
   DECLARE @failed nvarchar(2000);
-  SELECT @failed = COALESCE(failed, CONCAT('part ', done + 1, ': An error above says why.')) FROM #crudsync_script;
+  SELECT @failed = COALESCE(failed, CONCAT('part ', done + 1, ': An error above says why.'))
+  FROM #crudsync_script;
   IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
   -- State 127 has sqlcmd exit with an error code.
   RAISERROR('{STOPPED} at %s', 16, 127, @failed);
@@ -147,7 +157,8 @@ class SqlServerScript(ScriptWriter):
             # Until its first use, its current value is the next that it gives.
             f"SET @sql = (SELECT CONCAT({restart}, furthest + step) FROM (",
             "  SELECT CAST(increment AS bigint) AS step, CAST(current_value AS bigint) AS reached,",
-            f"    IIF(CAST(increment AS bigint) > 0, {advance.highest}, {advance.lowest}) AS furthest",
+            f"    IIF(CAST(increment AS bigint) > 0, {advance.highest}, {advance.lowest})"
+            " AS furthest",
             f"  FROM sys.sequences WHERE object_id = OBJECT_ID({self.literals.text(sequence)})",
             ") AS s WHERE (furthest - reached) * SIGN(step) >= 0);",
             "IF @sql IS NOT NULL EXEC sp_executesql @sql;",
@@ -170,8 +181,8 @@ class SqlServerScript(ScriptWriter):
     @override
     def variable(self, variable: Variable) -> str:
         number, column = variable
-        value = f"CAST((SELECT value FROM #crudsync_keys WHERE number = {number}) AS {column.type.name})"
-        return fill(column.storage.match or "{}", value)
+        value = f"(SELECT value FROM #crudsync_keys WHERE number = {number})"
+        return fill(column.storage.match or "{}", f"CAST({value} AS {column.type.name})")
 
 
 writer_for = SqlServerScript

@@ -39,7 +39,7 @@ class MySQLLiterals(Literals):
             # The session keeps its zone, which defaults and triggers go by.
             utc = self.text(value.removesuffix(_IN_UTC))
             return f"CONVERT_TZ({utc}, '{_IN_UTC}', @@time_zone)"
-        if kind is Kind.UUID or storage.server_check == "spelling" and not column.type.zoned:
+        if kind is Kind.UUID or (storage.server_check == "spelling" and not column.type.zoned):
             return fill(storage.write, self.text(value))
         return self.text(value)
 

@@ -10,7 +10,16 @@ from typing import cast, override
 from crudsync.databases.mysql import MySQL
 from crudsync.databases.mysql.literals import AWKWARD, MySQLLiterals, is_instant, same_instant
 from crudsync.databases.script.steps import Advance, Check, Keep, Task, Variable, Write
-from crudsync.databases.script.writer import NOT_AS_PLANNED, STOPPED, WITHHELD, Lines, ScriptWriter, cannot_keep, ended, indented
+from crudsync.databases.script.writer import (
+    NOT_AS_PLANNED,
+    STOPPED,
+    WITHHELD,
+    Lines,
+    ScriptWriter,
+    cannot_keep,
+    ended,
+    indented,
+)
 from crudsync.databases.set_based import SetBased
 from crudsync.model.schema import Table
 
@@ -24,7 +33,10 @@ SET SESSION autocommit = 0, foreign_key_checks = 1, unique_checks = 1, sql_safe_
   innodb_lock_wait_timeout = {seconds:d}, lock_wait_timeout = {seconds:d},
   sql_mode = {mode}, @crudsync_done = 0;"""
 
-_MESSAGE = f"CONCAT_WS('', '{STOPPED} at ', IFNULL(@crudsync_row, 'a lost connection'), ': ', @crudsync_why)"
+_MESSAGE = (
+    f"CONCAT_WS('', '{STOPPED} at ', "
+    "IFNULL(@crudsync_row, 'a lost connection'), ': ', @crudsync_why)"
+)
 
 _BEFORE_A_BLOCK = f"""\
 DELIMITER //
@@ -33,7 +45,8 @@ DECLARE not_as_planned CONDITION FOR SQLSTATE 'CS001';
 DECLARE EXIT HANDLER FOR not_as_planned SET @crudsync_why = '{NOT_AS_PLANNED}';
 DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
   GET DIAGNOSTICS @crudsync_count = NUMBER;
-  GET DIAGNOSTICS CONDITION @crudsync_count @crudsync_why = MESSAGE_TEXT, @crudsync_code = MYSQL_ERRNO;
+  GET DIAGNOSTICS CONDITION @crudsync_count
+    @crudsync_why = MESSAGE_TEXT, @crudsync_code = MYSQL_ERRNO;
   IF @crudsync_masked THEN
     SET @crudsync_why = CONCAT('{WITHHELD}', @crudsync_code);
   END IF;
@@ -78,9 +91,12 @@ class _Script(ScriptWriter):
         ]
         for number, table in enumerate(self._made, 1):  # CREATE has committed by itself.
             drop = self.literals.text(f"DROP TABLE {self.table(table)}")
-            lines += _prepared(f"IF(NOT @crudsync_committed AND @crudsync_made >= {number}, {drop}, 'DO 0')")
+            lines += _prepared(
+                f"IF(NOT @crudsync_committed AND @crudsync_made >= {number}, {drop}, 'DO 0')"
+            )
         lines += [
-            "SET SESSION autocommit = IFNULL(@crudsync_autocommit, 1), sql_mode = IFNULL(@crudsync_mode, @@sql_mode);",
+            "SET SESSION autocommit = IFNULL(@crudsync_autocommit, 1),",
+            "  sql_mode = IFNULL(@crudsync_mode, @@sql_mode);",
             "SELECT 'Committed.' AS crudsync FROM DUAL WHERE @crudsync_committed;",
         ]
         return lines
@@ -214,7 +230,7 @@ class MySQLScript(_Script):
         return [
             *self._end(self._steps),
             f"SET @crudsync_why = '{NOT_AS_PLANNED[:-1]}, or an error above says why.';",
-            "-- Outside a procedure, a bad setting is the one way to raise an error with a text of our own.",
+            "-- MySQL has no IF here. A bad setting raises the error, and quotes our text.",
             f"SET SESSION sql_warnings = IF(@crudsync_committed, 'OFF', {_MESSAGE});",
         ]
 

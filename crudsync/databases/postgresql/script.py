@@ -2,12 +2,27 @@
 
 from typing import override
 
-from crudsync.databases.postgresql.literals import BLOCK_QUOTE, PostgreSQLLiterals, with_escaped_names
+from crudsync.databases.postgresql.literals import (
+    BLOCK_QUOTE,
+    PostgreSQLLiterals,
+    with_escaped_names,
+)
 from crudsync.databases.script.steps import Advance, Check, Keep, Task, Variable, Write
-from crudsync.databases.script.writer import NOT_AS_PLANNED, STOPPED, WITHHELD, Lines, ScriptWriter, ended, indented
+from crudsync.databases.script.writer import (
+    NOT_AS_PLANNED,
+    STOPPED,
+    WITHHELD,
+    Lines,
+    ScriptWriter,
+    ended,
+    indented,
+)
 from crudsync.model.schema import Table
 
-_FAIL = "THEN RAISE SQLSTATE 'CS001'; END IF;"
+_EXPECT = (
+    "GET DIAGNOSTICS crudsync_count = ROW_COUNT;"
+    " IF crudsync_count <> {} THEN RAISE SQLSTATE 'CS001'; END IF;"
+)
 
 _START = """\
 \\set ON_ERROR_STOP on
@@ -78,7 +93,8 @@ class PostgreSQLScript(ScriptWriter):
         masked = any(table.masked for table in self.tables)
         last_part = [
             "",
-            f"crudsync_row := 'the deferred constraints'; crudsync_masked := {str(masked).lower()};",
+            "crudsync_row := 'the deferred constraints';",
+            f"crudsync_masked := {str(masked).lower()};",
             "UPDATE crudsync_script SET done = last;",
             "SET CONSTRAINTS ALL IMMEDIATE;",
         ]
@@ -91,7 +107,7 @@ class PostgreSQLScript(ScriptWriter):
             lines.append(f"RETURNING {self.name(write.keeps.column.name)}::text INTO crudsync_key")
         lines = ended(lines)
         if write.counted:
-            lines.append(f"GET DIAGNOSTICS crudsync_count = ROW_COUNT; IF crudsync_count <> 1 {_FAIL}")
+            lines.append(_EXPECT.format(1))
         if write.keeps:
             lines.append(f"INSERT INTO crudsync_keys VALUES ({write.keeps.number}, crudsync_key);")
         return lines
@@ -103,7 +119,7 @@ class PostgreSQLScript(ScriptWriter):
         lock = "" if table.is_view and table.triggers else " FOR UPDATE"
         return [
             f"PERFORM FROM {self.table(table)} WHERE {self.condition(check.rows)}{lock};",
-            f"GET DIAGNOSTICS crudsync_count = ROW_COUNT; IF crudsync_count <> {check.count} {_FAIL}",
+            _EXPECT.format(check.count),
         ]
 
     @override

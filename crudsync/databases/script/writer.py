@@ -11,7 +11,17 @@ from functools import cache
 from typing import Any, ClassVar
 
 from crudsync.databases.script.literals import Literals, joined
-from crudsync.databases.script.steps import Advance, Check, Create, Keep, Rows, Step, Task, Variable, Write
+from crudsync.databases.script.steps import (
+    Advance,
+    Check,
+    Create,
+    Keep,
+    Rows,
+    Step,
+    Task,
+    Variable,
+    Write,
+)
 from crudsync.databases.set_based import SetBased
 from crudsync.errors import InputError
 from crudsync.model.schema import Column, Table

@@ -8,7 +8,14 @@ from typing import override
 
 from crudsync.databases.script.literals import comment
 from crudsync.databases.script.steps import Advance, Check, Keep, Task, Variable, Write
-from crudsync.databases.script.writer import NOT_AS_PLANNED, STOPPED, Lines, ScriptWriter, cannot_keep, ended
+from crudsync.databases.script.writer import (
+    NOT_AS_PLANNED,
+    STOPPED,
+    Lines,
+    ScriptWriter,
+    cannot_keep,
+    ended,
+)
 from crudsync.databases.sqlite.literals import SQLiteLiterals
 from crudsync.model.schema import Table
 
@@ -21,7 +28,9 @@ PRAGMA foreign_keys = ON;
 PRAGMA busy_timeout = {{milliseconds:d}};
 DROP TABLE IF EXISTS temp.crudsync_script;
 DROP TABLE IF EXISTS temp.crudsync_keys;
-CREATE TEMP TABLE crudsync_script (done, failed, ended CONSTRAINT the_script_must_run_to_its_end CHECK (ended));
+CREATE TEMP TABLE crudsync_script (
+  done, failed, ended CONSTRAINT the_script_must_run_to_its_end CHECK (ended)
+);
 CREATE TEMP TABLE crudsync_keys (number INTEGER PRIMARY KEY, value);
 INSERT INTO crudsync_script DEFAULT VALUES;
 BEGIN IMMEDIATE; UPDATE crudsync_script SET done = 0;
@@ -29,7 +38,8 @@ UPDATE crudsync_script SET failed = 'its start' WHERE done IS NULL;"""
 
 _END = f"""\
 -- Outside a trigger, a bad JSON path is the one way to raise an error with a text of our own.
-SELECT json_extract(0, '{STOPPED} at ' || failed || ': {NOT_AS_PLANNED[:-1]}, or an error above says why.')
+SELECT json_extract(0, '{STOPPED} at ' || failed
+  || ': {NOT_AS_PLANNED[:-1]}, or an error above says why.')
 FROM crudsync_script WHERE failed IS NOT NULL;
 UPDATE OR ROLLBACK crudsync_script SET ended = done IS {{steps}}; COMMIT; SELECT 'Committed.';
 {_ROLL_BACK_ANY}"""
@@ -91,8 +101,9 @@ class SQLiteScript(ScriptWriter):
         return self._keep(keep.variable, keep.rows.table, self.condition(keep.rows))
 
     def _keep(self, variable: Variable, table: Table, condition: str) -> Lines:
+        number, column = variable
         return [
-            f"INSERT INTO crudsync_keys SELECT {variable.number}, {self.name(variable.column.name)}",
+            f"INSERT INTO crudsync_keys SELECT {number}, {self.name(column.name)}",
             f"FROM {self.table(table)} WHERE {condition}; {self._done('changes() = 1')}",
         ]
 
