@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from crudsync.changes.blanks import blanks_kept, with_blanks_as_null, with_default_keys
 from crudsync.changes.headers import Target, choose_key, match_headers
+from crudsync.changes.masked_cells import masked_problems
 from crudsync.changes.server_validation import validate_on_server
 from crudsync.changes.set_values import with_set_values
 from crudsync.convert import conventions_of, convert
@@ -105,7 +106,8 @@ def _with_values(
 ) -> tuple[ChangeSet, list[str]]:
     """Converts each column of cells. Returns notes on how they were read, too."""
     types = [target.column.type if target else None for target in targets]
-    conventions = conventions_of(sheet, types, options)
+    masked = {index for index, target in enumerate(targets) if target and target.column.masked}
+    conventions = replace(conventions_of(sheet, types, options), masked=masked)
     vectors, letters, lookups = {}, {}, {}
     overruled = []
     failures = []
@@ -121,9 +123,12 @@ def _with_values(
         letters[position] = column_letters(place)
         if target.lookup:
             lookups[position] = target.lookup
-        if problems or refused:
+        problems |= refused
+        if target.column.masked:
+            problems = masked_problems(problems, cells, target.column)
+        if problems:
             values = list(values)
-            for index, problem in (problems | refused).items():
+            for index, problem in problems.items():
                 values[index] = UNKNOWN
                 action = change_set.actions[index]
                 # A bad cell fails its row only if the row needs it. A DELETE needs only its key.

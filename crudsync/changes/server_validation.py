@@ -31,8 +31,8 @@ def validate_on_server(
         elif storage.server_check == "spelling":
             answers[text] = stored
         elif stored != text:
-            lost = f"It would be stored as {shown(stored)}."
-            answers[text] = Problem(f"{column.name} cannot hold {shown(text)}.", lost)
+            lost = f"It would be stored as {shown(stored, column)}."
+            answers[text] = Problem(f"{column.name} cannot hold {shown(text, column)}.", lost)
     checked = list(map(answers.get, values, values))
     problems = {index: value for index, value in enumerate(checked) if isinstance(value, Problem)}
     for index in problems:
@@ -41,7 +41,7 @@ def validate_on_server(
 
 
 def _unfit(text: str, column: Column, refusal: RefusedError | None) -> Problem:
-    message = f"{shown(text)} is not a value that {column.type.name} can hold."
+    message = f"{shown(text, column)} is not a value that {column.type.name} can hold."
     if refusal:
         return Problem(f"{message} The database says: {refusal.message.rstrip('.')}.")
     if column.type.zoned:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from crudsync.changes.headers import position_of
+from crudsync.changes.masked_cells import masked_problems
 from crudsync.changes.server_validation import validate_on_server
 from crudsync.convert import literal
 from crudsync.databases.base import Backend
@@ -42,6 +43,9 @@ def with_set_values(
         if not isinstance(value, Problem):
             [value], problems = validate_on_server(backend, column, [value])
             value = problems.get(0, value)
+        if column.masked:
+            problems = {0: value} if isinstance(value, Problem) else {}
+            value = masked_problems(problems, [given], column).get(0, value)
         if isinstance(value, Problem):
             raise InputError(f"--set {name}: {value.message}", value.hint)
         values[position] = value

@@ -1,7 +1,7 @@
 """How a sheet writes its dates and numbers: as the options say, or as its own cells prove."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +9,7 @@ from functools import cached_property
 from crudsync.convert.cells import UnfitError, quoted
 from crudsync.convert.date_text import SHORT_YEARS, WrittenDate, parse_by_pattern, parse_date
 from crudsync.convert.number_text import OTHER_MARK, readings
+from crudsync.model.masking import MASK
 from crudsync.model.sheets import Cell, Origin, PaddedNumber, Sheet
 from crudsync.model.values import Kind, ValueType
 from crudsync.options import DATE_WORDS, Options
@@ -39,6 +40,8 @@ class Conventions:
     sheets: Sequence[Sheet] = field(default=(), repr=False)
     types: Sequence[ValueType | None] | None = field(default=None, repr=False)
     """Only cells on their way into a date or number column are evidence. None lets all be."""
+    masked: Set[int] = frozenset()
+    """The columns of the sheet whose cells no message may quote."""
     _notes: dict[str, None] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -125,7 +128,7 @@ class Conventions:
             for text in _dates_in_digits(texts):
                 orders = _date_orders(text)
                 if len(orders) == 1 and orders[0] and orders[0] not in proofs:
-                    proofs[orders[0]] = _cited(sheet, column, text)
+                    proofs[orders[0]] = _cited(sheet, column, text, column in self.masked)
         return proofs
 
     @cached_property
@@ -140,7 +143,7 @@ class Conventions:
                 marks = {"decimal": found[0].decimal, "thousands": found[0].thousands}
                 for role, mark in marks.items():
                     if mark and (mark, role) not in proofs:
-                        proofs[mark, role] = _cited(sheet, column, text)
+                        proofs[mark, role] = _cited(sheet, column, text, column in self.masked)
         return proofs
 
     def _columns(self, kinds: Sequence[Kind]) -> Iterator[tuple[Sheet, int, list[str]]]:
@@ -245,6 +248,7 @@ def _one_of_each_shape(texts: Sequence[str]) -> list[str]:
     return [firsts[shape] for shape in dict.fromkeys(shapes) if 0 < len(shape) <= _LONGEST_PROOF]
 
 
-def _cited(sheet: Sheet, column: int, text: str) -> str:
+def _cited(sheet: Sheet, column: int, text: str, masked: bool = False) -> str:
     """A cell and its address, for a message."""
-    return f"{quoted(text)} in {sheet.address(sheet.cells[column].index(text), column)}"
+    address = sheet.address(sheet.cells[column].index(text), column)
+    return f"{MASK if masked else quoted(text)} in {address}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crudsync.errors import InputError
 from crudsync.libraries import import_library
+from crudsync.model.masking import Masked
 from crudsync.model.results import Action, Outcome, Progress, Result, Row
 from crudsync.model.sheets import (
     STATUS_HEADER,
@@ -210,6 +211,8 @@ class _SheetReport:
     def _fill_in_key(self, index: int, key: Mapping[str, Value]) -> None:
         """Shows the key that the database generated for an added row."""
         for name, value in key.items():
+            if isinstance(value, Masked):
+                continue
             position = self._by_table_column.get(name)
             if position is None:
                 position = self._find_or_add_column(f"#{name}")
