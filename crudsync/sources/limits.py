@@ -43,6 +43,11 @@ class Allowance:
         self.check(self._spent, is_whole)
 
 
+def check_repeated_text(name: str, size: int) -> None:
+    """Refuse a file that stores text once for many cells, if their copies would be too large."""
+    Allowance(name, MAX_UNPACKED_BYTES).check(size)
+
+
 def check_rows(name: str, rows: int) -> None:
     """Refuse a file with too many rows in all its sheets."""
     if rows > MAX_ROWS_PER_RUN:

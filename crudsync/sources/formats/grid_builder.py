@@ -10,6 +10,14 @@ from crudsync.sources.formats.book import Area, FindHeader, Grid
 from crudsync.sources.limits import check_extent
 
 
+def count_of(text: str | int) -> int:
+    """A count or a position that an attribute gives."""
+    count = int(text)
+    if not 0 <= count < 2**32:
+        raise ValueError("a count of rows or cells is impossible")
+    return count
+
+
 @dataclass
 class GridBuilder:
     """Collects the cells of one sheet, and stops doing so once it is too large."""

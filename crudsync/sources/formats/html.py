@@ -93,8 +93,10 @@ class _Page:
         elif is_cell:
             self._end_cell()
             self._cell, self._lines = attributes, [[]]
-        elif in_cell and (tag == "br" or (tag in _OWN_LINE and _shown(self._lines[-1]))):
+        elif in_cell and tag == "br":
             self._lines.append([])
+        elif in_cell and tag in _OWN_LINE:
+            self._end_line()
 
     def data(self, text: str) -> None:
         """Handle the text between tags."""
@@ -117,8 +119,8 @@ class _Page:
                 self._end_row()
             self._open.pop()
             self.sheet.number = len(self.sheet.rows) + bool(self.sheet.rows)  # A blank row follows.
-        elif tag in _OWN_LINE and self._cell is not None and _shown(self._lines[-1]):
-            self._lines.append([])
+        elif tag in _OWN_LINE and self._cell is not None:
+            self._end_line()
 
     def close(self) -> None:
         """Handle the end of the page. lxml requires this."""
@@ -134,6 +136,12 @@ class _Page:
         self._open.append(_Table())
         self.tables += 1
 
+    def _end_line(self) -> None:
+        """Begin a new line in the cell, unless this one shows nothing yet."""
+        if not _shown(self._lines[-1]):
+            self._lines.pop()
+        self._lines.append([])
+
     def _end_cell(self) -> None:
         if self._cell is None:
             return
@@ -148,7 +156,7 @@ class _Page:
         if cell:
             height, width = _span(cell, "rowspan", 65_534), _span(cell, "colspan", 1000)
         if height > 1:
-            check_extent(sheet.label, 1, sheet.column + width)
+            check_extent(sheet.label, sheet.number + height, sheet.column + width)
             columns = range(sheet.column, sheet.column + width)
             table.spans |= dict.fromkeys(columns, sheet.number + height)
         # Excel also spans the empty cells that a long text runs into, and says so.

@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from xml.parsers import expat
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import Cell, Origin, Source, sheet_label
+from crudsync.model.sheets import Cell, Origin, sheet_label
 from crudsync.sources.formats.book import (
     NO_RESULT,
     Book,
@@ -21,7 +21,7 @@ from crudsync.sources.formats.book import (
     password_error,
 )
 from crudsync.sources.formats.file import File
-from crudsync.sources.formats.grid_builder import GridBuilder
+from crudsync.sources.formats.grid_builder import GridBuilder, count_of
 from crudsync.sources.formats.ods_styles import OFFICE, TABLE, TEXT, Styles
 from crudsync.sources.formats.references import area_of, sums_above
 from crudsync.sources.limits import MAX_COLUMNS
@@ -50,7 +50,7 @@ def read(file: File) -> Book:
         raise password_error(source.name)
     if "mimetype" in archive and b"spreadsheet" not in archive.read("mimetype"):
         raise InputError(f"{source.name} is an OpenDocument file, but not a spreadsheet.")
-    content = _Content(source)
+    content = _Content(file)
     for part in ("styles.xml", "content.xml"):
         if part in archive:
             parser = expat.ParserCreate(namespace_separator="}")
@@ -68,15 +68,17 @@ def read(file: File) -> Book:
 class _Content:
     """Builds the tabs from the XML parser's events."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, file: File) -> None:
         self.tabs: list[Tab] = []
-        self._source = source
+        self._source = file.source
+        self._allowance = file.allowance
         self._styles = Styles()
         self._names: dict[str, list[NamedArea]] = {}
         self._table = GridBuilder("")
         self._row: Mapping[str, str] = {}
         self._cell: Mapping[str, str] | None = None
-        self._lines: list[str] = []
+        self._pieces: list[str] = []
+        """Of the cell's text, with a line break before each paragraph."""
         self._in_paragraph = False
         self._skipping = 0
         """How deep we are in a comment or a drawing, whose text is not the cell's."""
@@ -92,12 +94,12 @@ class _Content:
         elif self._cell is not None:
             self._start_in_cell(tag, attributes)
         elif tag in _CELLS:
-            self._cell, self._lines = attributes, []
+            self._cell, self._pieces = attributes, []
         elif tag == f"{TABLE}table-row":
             self._row = attributes
         elif tag == f"{TABLE}table-column":
             styles = self._table.column_styles
-            repeats = min(int(attributes.get(_REPEATS, 1)), MAX_COLUMNS - len(styles))
+            repeats = min(count_of(attributes.get(_REPEATS, 1)), MAX_COLUMNS - len(styles))
             styles += [attributes.get(f"{TABLE}default-cell-style-name", "")] * repeats
         elif tag == f"{TABLE}table":
             name = attributes.get(f"{TABLE}name") or f"Sheet{len(self.tabs) + 1}"
@@ -127,16 +129,18 @@ class _Content:
     def _start_in_cell(self, tag: str, attributes: dict[str, str]) -> None:
         if not self._in_paragraph and tag in _PARAGRAPHS:
             self._in_paragraph = True
-            self._lines.append("")
+            self._pieces.append("\n")
         elif not self._in_paragraph or not tag.startswith(TEXT):
             self._skipping = 1
         elif tag in _SPACES:
-            self._lines[-1] += _SPACES[tag] * min(int(attributes.get(f"{TEXT}c", 1)), _MAX_SPACES)
+            count = min(count_of(attributes.get(f"{TEXT}c", 1)), _MAX_SPACES)
+            self._allowance.spend(count, is_whole=False)
+            self._pieces.append(_SPACES[tag] * count)
 
     def text(self, text: str) -> None:
         """Handle the text between tags."""
         if self._in_paragraph and not self._skipping:
-            self._lines[-1] += text
+            self._pieces.append(text)
         elif self._cell is None:
             self._styles.text(text)
 
@@ -150,27 +154,32 @@ class _Content:
         elif tag in _CELLS and self._cell is not None:
             cell = self._cell
             if _ROW_SPAN in cell or _COLUMN_SPAN in cell:
-                table.merge(int(cell.get(_ROW_SPAN, 1)), int(cell.get(_COLUMN_SPAN, 1)))
+                table.merge(count_of(cell.get(_ROW_SPAN, 1)), count_of(cell.get(_COLUMN_SPAN, 1)))
             if _FORMULA in cell:
                 formula = _OWN_SHEET.sub("", cell[_FORMULA])
                 if sums_above(formula, table.number, table.column):
                     table.sums.setdefault(table.number, table.column)
-            table.add_cell(self._value(cell), int(cell.get(_REPEATS, 1)))
+            table.add_cell(self._value(cell), count_of(cell.get(_REPEATS, 1)))
             self._cell = None
         elif tag == f"{TABLE}table-row":
             hidden = self._row.get(f"{TABLE}visibility", "visible") != "visible"
-            table.end_row(int(self._row.get(f"{TABLE}number-rows-repeated", 1)), hidden)
+            table.end_row(count_of(self._row.get(f"{TABLE}number-rows-repeated", 1)), hidden)
         else:
             self._styles.end(tag)
 
     def _value(self, cell: Mapping[str, str]) -> Cell:
-        kind, shown = cell.get(_TYPE), "\n".join(self._lines)
+        kind, shown = cell.get(_TYPE), "".join(self._pieces)[1:]
         if "error" in (kind, cell.get(_CALC_TYPE)):
             return error_cell(shown)
         is_typed_text = kind in ("string", None) and _FORMULA not in cell
         if not is_typed_text and _ERROR.fullmatch(shown):
             return error_cell(shown)  # Excel stores an error as 0, and only its text tells.
-        if _FORMULA in cell and not self._lines and kind != "string" and not cell.keys() & _RESULTS:
+        if (
+            _FORMULA in cell
+            and not self._pieces
+            and kind != "string"
+            and not cell.keys() & _RESULTS
+        ):
             return NO_RESULT
         if kind == "float" and shown in ("TRUE", "FALSE"):
             return shown == "TRUE"  # As LibreOffice saves the booleans of an xlsx file.

@@ -13,7 +13,7 @@ from crudsync.errors import InputError
 from crudsync.sources.formats.book import Book, password_error
 from crudsync.sources.formats.file import File
 from crudsync.sources.formats.typed import OUT_OF_RANGE, typed_book, with_nanoseconds
-from crudsync.sources.limits import MAX_UNPACKED_BYTES, Allowance, check_extent
+from crudsync.sources.limits import check_extent, check_repeated_text
 
 
 def read(file: File) -> Book:
@@ -36,7 +36,7 @@ def read(file: File) -> Book:
     )
     table = parquet.read(use_threads=False)
     table.validate(full=True)
-    Allowance(name, MAX_UNPACKED_BYTES).check(sum(map(_text_size, table.columns)))
+    check_repeated_text(name, sum(map(_text_size, table.columns)))
     int96 = {column.path for column in parquet.schema if column.physical_type == "INT96"}
     columns = []
     with _time_zones_explained(name):

@@ -18,7 +18,7 @@ from crudsync.sources.formats.book import (
     error_cell,
 )
 from crudsync.sources.formats.file import File
-from crudsync.sources.formats.grid_builder import GridBuilder
+from crudsync.sources.formats.grid_builder import GridBuilder, count_of
 from crudsync.sources.formats.padding import DURATION_FORMAT, padding_of
 from crudsync.sources.formats.references import area_of, split_sheet, sums_above
 from crudsync.sources.limits import MAX_COLUMNS
@@ -74,9 +74,9 @@ class _Workbook:
             self._add_row(element, attributes)
         elif tag == "Column":
             styles = self._sheet.column_styles
-            first = min(int(attributes.get("Index", len(styles) + 1)) - 1, MAX_COLUMNS)
+            first = min(count_of(attributes.get("Index", len(styles) + 1)) - 1, MAX_COLUMNS)
             styles += [""] * (first - len(styles))
-            repeats = min(int(attributes.get("Span", 0)) + 1, MAX_COLUMNS - len(styles))
+            repeats = min(count_of(attributes.get("Span", 0)) + 1, MAX_COLUMNS - len(styles))
             styles += [attributes.get("StyleID", "")] * repeats
         elif tag == "Style":
             code = self._formats.get(attributes.get("Parent", ""), "")
@@ -123,7 +123,7 @@ def _attributes(element: Any) -> dict[str, str]:
 
 def _position(attributes: dict[str, str], following: int) -> int:
     """Where a row or a cell stands: at its index, or else after the one before."""
-    position = int(attributes.get("Index", following + 1)) - 1
+    position = count_of(attributes.get("Index", following + 1)) - 1
     if position < following:
         raise ValueError("its rows or cells are out of order")
     return position
@@ -131,7 +131,7 @@ def _position(attributes: dict[str, str], following: int) -> int:
 
 def _count(attributes: dict[str, str], name: str) -> int:
     """How many rows or columns something takes, given how many more than one."""
-    return max(0, int(attributes.get(name, 0))) + 1
+    return count_of(attributes.get(name, 0)) + 1
 
 
 def _value(cell: Any, code: str, has_formula: bool) -> Cell:

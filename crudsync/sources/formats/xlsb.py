@@ -12,14 +12,16 @@ from crudsync.sources.formats.book import Area, Book, FindHeader, Grid, NamedAre
 from crudsync.sources.formats.file import File
 from crudsync.sources.formats.padding import Padding, padding_of
 from crudsync.sources.formats.references import XLSB_TOKENS
-from crudsync.sources.limits import check_extent
+from crudsync.sources.limits import check_extent, check_repeated_text
 
 _WORKBOOK, _STYLES, _STRINGS = "xl/workbook.bin", "xl/styles.bin", "xl/sharedStrings.bin"
 
 # Record types, from [MS-XLSB] 2.3.2.
 _ROW = 0
+_SHARED_TEXT = (7, 18)
 _FORMULA_NUMBER = 9
 _FORMULA_ERROR = 11
+_STRING = 19
 _NAME = 39
 _NUMBER_FORMAT = 44
 _STYLE = 47
@@ -64,8 +66,8 @@ class _Workbook:
         self._source = source
         self._archive = archive
         self._paddings = _paddings(archive.read(_STYLES)) if _STYLES in archive else {}
-        if _STRINGS in archive:
-            archive.read(_STRINGS)  # calamine would unpack it past its declared size.
+        # calamine would unpack the strings past their declared size, and copies one for each cell.
+        self._text_sizes = _text_sizes(archive.read(_STRINGS)) if _STRINGS in archive else {}
         self._values = calamine.open_workbook(archive)
 
     def tabs(self) -> Iterator[Tab]:
@@ -92,7 +94,7 @@ class _Workbook:
     def _grid(self, name: str, part: str, find_header: FindHeader) -> Grid:
         label = sheet_label(self._source, name)
         data = self._archive.read(part)
-        row = column = height = width = filled = 0
+        row = column = height = width = filled = text_size = 0
         hidden, merged, padded, errors, negatives = set(), [], [], [], []
         sums: dict[int, int] = {}
         for kind, offset in _records(data):
@@ -111,7 +113,9 @@ class _Workbook:
                 style = data[offset] | data[offset + 1] << 8
                 if style in self._paddings:
                     padded.append((row, column, self._paddings[style]))
-                if kind in _SIGN_BYTE and data[offset + 4 + _SIGN_BYTE[kind]] > 127:
+                if kind in _SHARED_TEXT:
+                    text_size += self._text_sizes.get(data[offset + 4 : offset + 8], 0)
+                elif kind in _SIGN_BYTE and data[offset + 4 + _SIGN_BYTE[kind]] > 127:
                     negatives.append((row, column))
                 elif kind == _FORMULA_ERROR:
                     shown = _ERRORS.get(data[offset + 4], "#ERROR")
@@ -131,6 +135,7 @@ class _Workbook:
             elif kind == _MERGED:
                 merged.append(_area(data, offset))
         check_extent(label, height, width, filled)
+        check_repeated_text(label, text_size)
         grid = calamine.read_grid(self._values, name, label, lambda: negatives)
         grid.hidden_rows, grid.merged, grid.sums = hidden, merged, sums
         calamine.pad(grid, padded)
@@ -167,6 +172,15 @@ def _text(data: bytes, offset: int) -> tuple[str, int]:
     (length,) = struct.unpack_from("<i", data, offset)
     end = offset + 4 + 2 * max(length, 0)
     return data[offset + 4 : end].decode("utf-16-le"), end
+
+
+def _text_sizes(data: bytes) -> dict[bytes, int]:
+    """The length of each shared string, by its number as a cell stores it."""
+    offsets = (offset for kind, offset in _records(data) if kind == _STRING)
+    return {
+        number.to_bytes(4, "little"): int.from_bytes(data[offset + 1 : offset + 5], "little")
+        for number, offset in enumerate(offsets)
+    }
 
 
 def _area(data: bytes, offset: int) -> Area:

@@ -30,9 +30,12 @@ from crudsync.sources.formats.file import File
 from crudsync.sources.formats.padding import Padding, padding_of
 from crudsync.sources.formats.references import area_of, split_sheet
 from crudsync.sources.formats.xlsx_scan import SheetXml
+from crudsync.sources.limits import MAX_UNPACKED_BYTES, check_repeated_text
 
 _WORKBOOK, _STYLES, _STRINGS = "xl/workbook.xml", "xl/styles.xml", "xl/sharedStrings.xml"
 _LARGE_BYTES = 200_000
+_END_OF_STRING = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si\s*/>")
+_SMALLEST_CELL = len('<c t="s"><v>0</v></c>')
 
 
 def read(file: File) -> Book:
@@ -97,13 +100,20 @@ class _Workbook:
 
     def _grid(self, name: str, part: str, find_header: FindHeader) -> Grid:
         label = sheet_label(self._source, name)
-        xml = SheetXml(self._archive.read(part))
+        data = self._archive.read(part)
+        xml = SheetXml(data)
+        error = None
         try:
             xml.check_size(label)
-        except InputError as error:
+        except InputError as too_large:
+            error = too_large
+        values, text_sizes = self._values.result()
+        if max(text_sizes, default=0) * (len(data) // _SMALLEST_CELL) > MAX_UNPACKED_BYTES:
+            check_repeated_text(label, xml.shared_text_size(text_sizes))
+        if error:
             top = calamine.open_workbook(self._archive, {part: xml.top()})
             return Grid(calamine.read_grid(top, name, label).columns, error=error)
-        values, mended = self._values.result(), xml.mended()
+        mended = xml.mended()
         if mended:
             values = calamine.open_workbook(self._archive, {part: mended})
         grid = calamine.read_grid(values, name, label, xml.negative_cells)
@@ -148,11 +158,14 @@ def _paddings(archive: Archive) -> dict[int, Padding]:
     return by_style
 
 
-def _open_values(archive: Archive) -> CalamineWorkbook:
+def _open_values(archive: Archive) -> tuple[CalamineWorkbook, list[int]]:
+    """The workbook in calamine, and about how many bytes each of its shared strings has."""
+    sizes = []
     # calamine unpacks the strings without bound, and makes room for the count that they declare.
     if _STRINGS in archive:
         strings = archive.read(_STRINGS)
         count = re.search(rb"uniqueCount=.(\d+)", strings[:2000])
         if count and int(count[1]) > max(len(strings), 1_000_000):
             raise ValueError("it declares more text than it holds")
-    return calamine.open_workbook(archive)
+        sizes = list(map(len, _END_OF_STRING.split(strings)))
+    return calamine.open_workbook(archive), sizes

@@ -5,7 +5,7 @@ looks for one letter that an ordinary sheet's cells do not contain, which is nea
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from crudsync.model.sheets import column_letters
 from crudsync.sources.formats.book import Area, NamedArea
@@ -13,17 +13,17 @@ from crudsync.sources.formats.padding import Padding
 from crudsync.sources.formats.references import column_number, sums_above
 from crudsync.sources.limits import HEADER_ROWS, MAX_SPARSE_CELLS, check_extent
 
-_SHEET_DATA = re.compile(rb"<([\w.-]+:)?sheetData\b[^>]*>")
+_SHEET_DATA = re.compile(rb"<([\w.-]+:)?sheetData\b[^<>]*>")
 _CELL = re.compile(rb'<c r="([A-Z]{1,7})(\d{1,12})"')
-_ROW_OR_CELL = re.compile(rb"<(row|c)(?=[\s/>])([^>]*)>")
+_ROW_OR_CELL = re.compile(rb"<(row|c)(?=[\s/>])([^<>]*)>")
 _ADDRESS = re.compile(rb'\sr\s*=\s*"([A-Za-z]*+)(\d+)"')
 # hidden="1", or a height of nothing: ht="0".
 _HIDDEN = re.compile(rb"""h(?:idden\s*=\s*["'](?:1|true)|t=["']0(?:\.0*)?)["']""")
-_MERGED = re.compile(rb"""<mergeCell\s[^>]*?ref=["']([A-Z]{1,7})(\d+):([A-Z]{1,7})(\d+)""")
+_MERGED = re.compile(rb"""<mergeCell\s[^<>]*?ref=["']([A-Z]{1,7})(\d+):([A-Z]{1,7})(\d+)""")
 # A formula that no value follows. The groups are its attributes, and any empty <v> after it.
-_FORMULA = rb"<f(?=[\s/>])([^>]*+)>(?:(?<=/>)|[^<]*+</f>)\s*+"
-_NO_RESULT = re.compile(_FORMULA + rb"(?!<v[^>]*+(?<!/)>[^<]|<is>)(<v)?")
-_NO_RESULT_OR_ZERO = re.compile(_FORMULA + rb"(?!<v[^>]*+(?<!/)>(?!0(?:\.0)?<)[^<]|<is>)(<v)?")
+_FORMULA = rb"<f(?=[\s/>])([^<>]*+)>(?:(?<=/>)|[^<]*+</f>)\s*+"
+_NO_RESULT = re.compile(_FORMULA + rb"(?!<v[^<>]*+(?<!/)>[^<]|<is>)(<v)?")
+_NO_RESULT_OR_ZERO = re.compile(_FORMULA + rb"(?!<v[^<>]*+(?<!/)>(?!0(?:\.0)?<)[^<]|<is>)(<v)?")
 _ARRAY_RANGE = re.compile(rb'ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
 # A formula that may sum a column. The first group is its attributes, and the last its text.
 _MAY_SUM = re.compile(
@@ -37,6 +37,7 @@ _MAY_SUM = re.compile(
     re.VERBOSE,
 )
 _SHARED = re.compile(rb'si="(\d+)"')
+_SHARED_TEXT = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<v[^<>]*+>\s*+(\d{1,12})""")
 _NEGATIVE = re.compile(rb"<v>-")
 _LEAST_HEIGHT = 9_999
 """All small sheets get this height as their guess, and so share one compiled pattern."""
@@ -66,6 +67,26 @@ class SheetXml:
 
     def _has(self, text: bytes) -> bool:
         return self._xml.find(text, self._start + len("<sheetData"), self._end) >= 0
+
+    def _find(
+        self, pattern: re.Pattern[bytes], after: bytes
+    ) -> Iterator[tuple[re.Match[bytes], int]]:
+        """The first match after each opening of a tag, and the offset of that tag."""
+        searched = self._start
+        for found in pattern.finditer(self._xml, self._start, self._end):
+            start = self._xml.rfind(after, searched, found.start())
+            searched = found.start()
+            if start >= 0:
+                yield found, start
+
+    def _find_in_cells(
+        self, pattern: re.Pattern[bytes]
+    ) -> Iterator[tuple[re.Match[bytes], tuple[int, int]]]:
+        """The first match in each cell, with the cell's row and column."""
+        for found, start in self._find(pattern, after=b"<c "):
+            cell = _CELL.match(self._xml, start)
+            if cell:
+                yield found, _position(cell[1], cell[2])
 
     def check_size(self, label: str) -> None:
         """Refuse a sheet that is too large to load."""
@@ -101,7 +122,7 @@ class SheetXml:
             position = cell.end()
         if height == _LEAST_HEIGHT and last and height * width > MAX_SPARSE_CELLS:
             # A few very wide rows: the guess at their number is too generous.
-            height = max(map(int, re.findall(rb'<c r="[A-Z]+(\d+)"[^>]*(?<!/)>', xml)))
+            height = max(map(int, re.findall(rb'<c r="[A-Z]+(\d+)"[^<>]*(?<!/)>', xml)))
         return height, width
 
     def _add_addresses(self) -> None:
@@ -138,7 +159,7 @@ class SheetXml:
     def top(self) -> bytes:
         """The XML of a sheet with only the cells where a header may be."""
         box = _up_to("ZZ", "A", "Z") + _up_to(str(HEADER_ROWS), "0", "9")
-        cell = re.compile(rb'<c r="%s"[^>]*(?<!/)>.*?</c>' % box.encode(), re.DOTALL)
+        cell = re.compile(rb'<c r="%s"[^<>]*(?<!/)>.*?</c>' % box.encode(), re.DOTALL)
         cells = cell.findall(self._xml, self._start, min(self._end, self._start + 5_000_000))
         return b"<worksheet><sheetData><row>%s</row></sheetData></worksheet>" % b"".join(cells)
 
@@ -147,8 +168,8 @@ class SheetXml:
         rows: set[int] = set()
         if not self._has(b"h"):
             return rows
-        for found in _HIDDEN.finditer(self._xml, self._start, self._end):
-            tag = _ROW_OR_CELL.match(self._xml, self._xml.rfind(b"<", 0, found.start()))
+        for found, start in self._find(_HIDDEN, after=b"<"):
+            tag = _ROW_OR_CELL.match(self._xml, start)
             if tag and tag[1] == b"row" and tag.end() > found.start():
                 address = _ADDRESS.search(tag[2])
                 if not address:
@@ -167,9 +188,8 @@ class SheetXml:
         if not self._has(b"f"):
             return cells
         pattern = _NO_RESULT_OR_ZERO if uncalculated else _NO_RESULT
-        for formula in pattern.finditer(self._xml, self._start, self._end):
+        for formula, start in self._find(pattern, after=b"<c "):
             attributes, empty_value = formula.groups()
-            start = self._xml.rindex(b"<c ", 0, formula.start())
             before = self._xml[start : formula.start()]
             is_empty_text = empty_value and b't="str"' in before and not uncalculated
             if is_empty_text or re.search(rb"<v>[^<]", before):
@@ -188,36 +208,33 @@ class SheetXml:
         if not self._has(b"f"):
             return sums
         shared = set()
-        for formula in _MAY_SUM.finditer(self._xml, self._start, self._end):
-            cell = self._cell_at(formula.start())
-            if cell and sums_above(formula[4].decode(errors="replace"), *cell, names):
+        for formula, cell in self._find_in_cells(_MAY_SUM):
+            if sums_above(formula[4].decode(errors="replace"), *cell, names):
                 sums.setdefault(*cell)
                 shared.update(_SHARED.findall(formula[1]))
         if shared:  # A formula that was filled down or across is written in its first cell only.
-            for copy in _SHARED.finditer(self._xml, self._start, self._end):
-                cell = self._cell_at(copy.start()) if copy[1] in shared else None
-                if cell:
+            for copy, cell in self._find_in_cells(_SHARED):
+                if copy[1] in shared:
                     sums.setdefault(*cell)
         return sums
 
-    def _cell_at(self, offset: int) -> tuple[int, int] | None:
-        """The row and column of the cell that an offset lies in."""
-        cell = _CELL.match(self._xml, self._xml.rfind(b"<c ", 0, offset))
-        return _position(cell[1], cell[2]) if cell else None
-
     def negative_cells(self) -> list[tuple[int, int]]:
         """The row and column of each negative number."""
-        values = _NEGATIVE.finditer(self._xml, self._start, self._end)
-        return list(filter(None, (self._cell_at(value.start()) for value in values)))
+        return [cell for _, cell in self._find_in_cells(_NEGATIVE)]
+
+    def shared_text_size(self, sizes: Sequence[int]) -> int:
+        """The bytes that the shared strings of these sizes take, once each cell has its copy."""
+        numbers = map(int, _SHARED_TEXT.findall(self._xml, self._start, self._end))
+        return sum(sizes[number] for number in numbers if number < len(sizes))
 
     def padded_cells(self, styles: Mapping[int, Padding]) -> list[tuple[int, int, Padding]]:
         """The row, column and padding of each value that is in one of these styles."""
         if not styles:
             return []
-        in_style = rb'[^>]*?\ss="(%s)"' % "|".join(map(str, styles)).encode()
+        in_style = rb'[^<>]*?\ss="(%s)"' % "|".join(map(str, styles)).encode()
         if 0 in styles:
-            in_style += rb'|(?![^>]*\ss=")'  # A cell that names no style has style 0.
-        cell = re.compile(_CELL.pattern + rb"(?:%s)[^>]*+(?<!/)>" % in_style)
+            in_style += rb'|(?![^<>]*\ss=")'  # A cell that names no style has style 0.
+        cell = re.compile(_CELL.pattern + rb"(?:%s)[^<>]*+(?<!/)>" % in_style)
         return [
             (*_position(letters, row), styles[int(style or 0)])
             for letters, row, style in cell.findall(self._xml, self._start, self._end)
@@ -227,7 +244,7 @@ class SheetXml:
 def _cell_outside(height: int, width: int) -> re.Pattern[bytes]:
     """A pattern for a cell that holds something, unless its address is plainly within this box."""
     box = _up_to(column_letters(width - 1), "A", "Z") + "(?!0)" + _up_to(str(height), "0", "9")
-    return re.compile(rb'<c(?! r="%s"|[^>]*/>|[^>]*></c>)[\s>]' % box.encode())
+    return re.compile(rb'<c(?! r="%s"|[^<>]*/>|[^<>]*></c>)[\s>]' % box.encode())
 
 
 def _up_to(bound: str, low: str, high: str) -> str:
