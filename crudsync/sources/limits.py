@@ -14,6 +14,7 @@ MAX_UNPACKED_BYTES = 2_000_000_000
 MAX_PACKING = 500
 """How many times its own size a file may unpack to, once that passes `SMALL_BYTES`."""
 SMALL_BYTES = 100_000_000
+MAX_FILES_IN_ZIP = 10_000
 HEADER_ROWS = 1_000
 """How far down a header is looked for."""
 

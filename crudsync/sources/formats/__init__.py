@@ -122,17 +122,33 @@ def open_books(source: Source, data: bytes, options: Options, notes: list[str]) 
     """Open a file, or each file in a zip in turn. `notes` is told of those that are passed over."""
     file = File(source, data, options, Allowance(source.name, len(data)))
     with reading(source.name):
-        names = containers.member_names(file) if _is_zip_of_files(file) else None
-    if names is None:
+        is_zip_of_files = _is_zip_of_files(file)
+    if not is_zip_of_files:
         yield _open(file)
         return
-    wanted = [name for name in names if _has_extension(name)]
-    # A file on its own was surely meant, like one that is named on the command line.
-    if len(names) == 1 and not source.swept:
-        wanted = names
-    others = [name for name in names if name not in wanted]
+    unmatched = set(options.sheet)
+    for name in _wanted_members(file, notes):
+        with reading(source.name):
+            member = containers.member(file, name)
+        book = _open(member)
+        book.member = name
+        matched = book.narrowed(options).sheet
+        unmatched.difference_update(matched)
+        if matched or not options.sheet:
+            yield book
+    if unmatched:
+        raise InputError(f"{source.name} has no sheet or file that --sheet {min(unmatched)} names.")
+
+
+def _wanted_members(file: File, notes: list[str]) -> list[str]:
+    """The files of a zip that a search of it as a folder would take."""
+    source, names = file.source, containers.member_names(file)
     if any(name.lower().endswith(".zip") for name in names):
         raise InputError(f"{source.name} holds another zip file.", "Unpack it.")
+    if len(names) == 1 and not source.swept:
+        return names  # It was surely meant, like a file that is named on the command line.
+    wanted = list(filter(_has_extension, names))
+    others = [name for name in names if not _has_extension(name)]
     if not wanted and not source.swept:
         raise InputError(
             f"{source.name} is a zip file with no workbook or CSV file in it.",
@@ -141,12 +157,7 @@ def open_books(source: Source, data: bytes, options: Options, notes: list[str]) 
     if others or not wanted:
         passed = f"{some_of(others)} in {source.name}" if wanted else f"all of {source.name}"
         notes.append(f"Passed over {passed}: not {', '.join(EXTENSIONS)}.")
-    for name in wanted:
-        with reading(source.name):
-            member = containers.member(file, name)
-        book = _open(member)
-        book.member = name
-        yield book
+    return wanted
 
 
 def open_book(source: Source, data: bytes, options: Options) -> Book:

@@ -11,6 +11,7 @@ from typing import NamedTuple, override
 from crudsync.errors import InputError
 from crudsync.libraries import library_error
 from crudsync.model.sheets import BadCell, Cell, Origin, Sheet, Source, column_letters, sheet_label
+from crudsync.options import Options
 from crudsync.sources.limits import HEADER_ROWS
 
 _INTERNAL_PREFIX = "_crudsync"
@@ -150,6 +151,13 @@ class Book:
         name = self.member if sheet.name is None else f"{self.member}/{sheet.name}"
         return replace(sheet, source=source, name=name[-_LONGEST_NAME:])
 
+    def narrowed(self, options: Options) -> Options:
+        """The options without any `--sheet` that is meant for another file of the same zip."""
+        if self.member is None:
+            return options
+        own = [option for option in options.sheet if self.resolve_sheet_option(option).tab]
+        return replace(options, sheet=own)
+
     def grid(self, tab: Tab, find_header: FindHeader = lambda rows: None) -> Grid:
         """Read the cells of a tab."""
         with reading(self.label(tab)):
@@ -198,7 +206,7 @@ class Book:
     def _find_tab(self, name: str) -> Tab | None:
         tabs = [tab for tab in self.tabs if not tab.is_internal]
         for tab in tabs:
-            if tab.name == name:
+            if (tab.name or self.member) == name:
                 return tab
         # SSIS and OLE DB spell a sheet Sheet1$, [Sheet1$] or 'My sheet$'.
         for spelling in (name.strip(), name.strip("[]'\" ").removesuffix("$").strip()):

@@ -12,6 +12,7 @@ from crudsync.errors import InputError
 from crudsync.libraries import import_library
 from crudsync.sources.formats.archive import CHUNK_BYTES
 from crudsync.sources.formats.file import File
+from crudsync.sources.limits import MAX_FILES_IN_ZIP
 
 PASSWORD_VARIABLE = "CRUDSYNC_WORKBOOK_PASSWORD"
 _DEFAULT_PASSWORD = "VelvetSweatshop"
@@ -35,6 +36,11 @@ def member_names(file: File) -> list[str]:
         parts = PurePosixPath(name).parts
         if not any(re.match(r"\.|~\$|__MACOSX$|Thumbs\.db$|desktop\.ini$", part) for part in parts):
             names.append(name)
+    if len(names) > MAX_FILES_IN_ZIP:
+        raise InputError(
+            f"{file.source.name} holds more than {MAX_FILES_IN_ZIP:,} files, which is the limit.",
+            "Unpack it.",
+        )
     return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name.lower()))
 
 

@@ -55,8 +55,20 @@ def decode(name: str, data: bytes, label: str) -> str:
     return text
 
 
+def _separator(options: Options) -> str | None:
+    """What `--separator` means. A tab is hard to type in a shell."""
+    given = options.separator
+    if given and ("\n" in given or "\r" in given):
+        raise InputError("--separator cannot hold a line break.")
+    if given and '"' in given and options.quote != "none":
+        raise InputError("--separator holds a quote.", "Add --quote none.")
+    if given and given.lower() == "tab":
+        return "\t"
+    return given and given.replace("\\t", "\t")
+
+
 def _grid(name: str, text: str, options: Options, find_header: FindHeader) -> Grid:
-    declared, notes = options.separator, []
+    declared, notes = _separator(options), []
     sep_line = _SEP_LINE.match(text)
     if sep_line:
         declared = declared or sep_line[1]

@@ -105,6 +105,13 @@ def test_a_folder_search_takes_only_archives_of_readable_files(shop):
     assert all(name in " ".join(result.notes) for name in ("dump.sql.gz", "photos.zip"))
 
 
+def test_the_sheet_option_picks_a_file_of_a_zip(shop):
+    files = {"a.zip": zipped({"items.csv": item("a"), "new.csv": item("b")})}
+    assert shop(files, sheet="new.csv=items")[1] == ["b"]
+    with pytest.raises(InputError, match="no sheet or file that --sheet old names"):
+        shop(files, sheet="old")
+
+
 def test_the_only_file_in_a_named_zip_may_have_any_extension(shop):
     assert shop({"a.zip": zipped({"items.dat": item("a")})}, "a.zip")[1] == ["a"]
 

@@ -33,6 +33,17 @@ def test_any_separator(separator):
     assert read(text, separator=separator, quote="double") == rows
 
 
+@pytest.mark.parametrize("spelling", ["\t", "\\t", "tab", "TAB"])
+def test_a_tab_can_be_spelled_out(spelling):
+    assert read("id\tname\n1\ta,b\n", separator=spelling) == [["1", "a,b"]]
+
+
+@pytest.mark.parametrize("separator", ["\n", '"'])
+def test_what_cannot_be_a_separator(separator):
+    with pytest.raises(InputError, match="--separator"):
+        read("id\n1\n", separator=separator)
+
+
 def test_part_of_a_separator_is_text():
     assert read('id||name\n"1"||a|b\n2||a|b\n', separator="||") == [["1", "a|b"], ["2", "a|b"]]
 
