@@ -43,10 +43,13 @@ def add_job_options(ctx: Any, typed: Collection[str]) -> None:
         # undo, history and init are given a job that was written for apply, to find its journal.
         kinds = _option_kinds(ctx.parent.command.commands["apply"])
         whole = _read_job(ctx.params["job"], kinds)
-        job = {name: whole[name] for name in ("db", "journal_schema") if name in whole}
+        shared = ("db", "journal_schema", "mask", "unmask")
+        job = {name: whole[name] for name in shared if name in whole and name in ctx.params}
     for name, value in job.items():
         if name not in typed:
             ctx.params[name] = value
+        elif name == "mask":  # Masking one more column must not show the job's.
+            ctx.params[name] = [*value, *ctx.params[name]]
         elif kinds[name] is _Kind.PAIRS:
             ctx.params[name] = as_pairs(name, value) | as_pairs(name, ctx.params[name])
 
