@@ -11,8 +11,9 @@ from crudsync.errors import InputError
 from crudsync.model.sheets import Sheet, Source
 from crudsync.options import Options, StrPath
 from crudsync.roundtrip.read_back import attach_baselines
-from crudsync.sources.formats import open_book
+from crudsync.sources.formats import open_books
 from crudsync.sources.layout import find_sheets
+from crudsync.sources.limits import check_rows
 from crudsync.sources.stores import locate
 
 _AHEAD = 4
@@ -61,7 +62,12 @@ def read_file(
 ) -> File:
     """Finds the sheets of a file. `columns_of` gives a table's columns, to know a header by."""
     data = download.data.result()
-    book = open_book(download.source, data, options)
-    sheets, notes = find_sheets(book, options, columns_of)
-    sheets = attach_baselines(sheets, book.hidden_sheet, options)
+    sheets: list[Sheet] = []
+    notes: list[str] = []
+    for book in open_books(download.source, data, options, notes):
+        found, book_notes = find_sheets(book, options, columns_of)
+        notes += book_notes
+        for sheet in attach_baselines(found, book.hidden_sheet, options):
+            sheets.append(book.as_sheet_of(download.source, sheet))
+        check_rows(download.source.name, sum(len(sheet.rows) for sheet in sheets))
     return File(download.source, hashlib.sha256(data).hexdigest(), sheets, notes)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import PurePosixPath
 
-from crudsync.sources.formats import EXTENSIONS
+from crudsync.sources.formats import is_readable_name
 from crudsync.sources.stores.patterns import Pattern, has_wildcard, on_day
 from crudsync.sources.stores.store import Entry, Store, join_path
 
@@ -102,7 +102,7 @@ class Search:
     def _has_format(self, file: Entry, name: str) -> bool:
         """Whether to take a file: by its extension, or as a pattern like *.txt asks for it."""
         asked_for = not has_wildcard(PurePosixPath(name).suffix or name)
-        if asked_for or file.name.lower().endswith(EXTENSIONS):
+        if asked_for or is_readable_name(file.name):
             return True
         self.other_formats.add(self.store.name(file.path))
         return False
