@@ -18,6 +18,10 @@ class InputError(CrudsyncError):
     exit_code = 2
 
 
+class LibraryError(InputError):
+    """A library is missing, or does not load."""
+
+
 class UnavailableError(CrudsyncError):
     """The database or store is unreachable, locked or deadlocked. Trying again may work."""
 
@@ -36,6 +40,10 @@ class NoFilesError(CrudsyncError):
 
 class RefusedError(CrudsyncError):
     """The database turned down the values that it was given."""
+
+
+class PlanChangedError(CrudsyncError):
+    """The plan is not the one that was approved."""
 
 
 class DeclinedError(CrudsyncError):

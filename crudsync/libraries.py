@@ -4,7 +4,7 @@ import traceback
 from importlib import import_module
 from typing import Any
 
-from crudsync.errors import InputError
+from crudsync.errors import LibraryError
 from crudsync.wording import how_to_install
 
 
@@ -21,18 +21,18 @@ def import_library(module: str, purpose: str, extra: str | None = None) -> Any:
 
 def library_error(
     error: Exception, purpose: str, extra: str | None = None, module: str = "a library"
-) -> InputError:
+) -> LibraryError:
     """The error for an import that failed. It blames the library, and not what the user gave."""
     named = (getattr(error, "name", None) or module).partition(".")[0]
     library = _failed_package(error) or named
     if isinstance(error, ModuleNotFoundError) and library == named:
         hint = how_to_install(extra) if extra else "Install crudsync again."
-        return InputError(f"{purpose} needs {library}, which is not installed.", hint)
+        return LibraryError(f"{purpose} needs {library}, which is not installed.", hint)
     detail = " ".join(str(error).split()).rstrip(".")[:200] or type(error).__name__
     hint = f"Install {library} again."
     if "DLL load failed" in detail:
         hint += " It may also need Microsoft's Visual C++ Redistributable."
-    return InputError(f"{purpose} needs {library}, which does not load ({detail}).", hint)
+    return LibraryError(f"{purpose} needs {library}, which does not load ({detail}).", hint)
 
 
 def _failed_package(error: Exception) -> str | None:

@@ -1,5 +1,6 @@
 """The right value, or the right refusal, for each kind of cell."""
 
+import gc
 import uuid
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -8,7 +9,6 @@ import pytest
 import value_types as t
 from value_types import read
 
-from crudsync.api.process import collector_paused
 from crudsync.convert import literal, normal_form, single
 from crudsync.model.results import Problem
 from crudsync.model.sheets import BadCell, Origin, PaddedNumber
@@ -188,9 +188,11 @@ def test_value(cell, target, expected):
 
 @pytest.mark.parametrize(("cell", "target", "words"), REFUSALS, ids=short)
 def test_refusal(cell, target, words):
-    # As in a run. Otherwise other tests' garbage may be finalized at the depth of nested JSON.
-    with collector_paused():
+    gc.disable()  # Otherwise other tests' garbage may be finalized at the depth of nested JSON.
+    try:
         problem = read(cell, target)
+    finally:
+        gc.enable()
     assert isinstance(problem, Problem)
     assert words in str(problem)
 
