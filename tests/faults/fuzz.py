@@ -105,7 +105,10 @@ def read_hidden_sheet(document, chance):
 
 def read_value(data, chance):
     text, origin = data.decode(errors="replace"), chance.choice(list(Origin))
-    options = {"dates": chance.choice([None, "dmy"]), "round": chance.random() < 0.5}
+    options = {
+        "dates": chance.choice([None, "dmy", "dd.mm.yy", "yyyymmdd"]),
+        "round": chance.random() < 0.5,
+    }
     cells = [text]
     with suppress(ValueError):
         cells.append(float(text))

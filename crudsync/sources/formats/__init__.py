@@ -70,16 +70,14 @@ def _is_spreadsheetml(file: File) -> bool:
 def _is_html(file: File) -> bool:
     if file.start.startswith("<?xml"):
         return "<html" in file.start.lower()
-    return bool(_HTML.match(file.start))
+    has_table = file.start.startswith("<") and "<table" in file.start.lower()
+    return has_table or bool(_HTML.match(file.start))
 
 
 _SPREADSHEETML = re.compile(
     r"<(?:\w+:)?Workbook\s[^>]*urn:schemas-microsoft-com:office:spreadsheet"
 )
-_HTML = re.compile(
-    r"<(?:!--|(?:!doctype|html|head|body|meta|link|title|style|div|table|center|h\d|p|br?)[\s/>])",
-    re.IGNORECASE,
-)
+_HTML = re.compile(r"<(?:!doctype|!--|html|head|body|meta|style|div)", re.IGNORECASE)
 # An OLE2 container or, before Excel 5, a bare beginning-of-file record.
 _XLS_SIGNATURE = rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04-\x10]\x00"
 

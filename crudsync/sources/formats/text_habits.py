@@ -28,7 +28,7 @@ def refuse_swallowed_rows(name: str, grid: Grid, shape: Shape) -> None:
             if lines and _are_whole_rows(lines, position, grid.widths[row], shape):
                 raise InputError(
                     f"The quoted cell {column_letters(position)}{row + 1} of {name} runs over "
-                    f"{len(lines):,} lines, and each of them could be a row of its own.",
+                    f"{len(lines):,} lines, which could be rows of their own.",
                     "If the file quotes nothing, use --quote none. "
                     "If it is one cell, use --quote double.",
                 )
@@ -37,9 +37,14 @@ def refuse_swallowed_rows(name: str, grid: Grid, shape: Shape) -> None:
 def _are_whole_rows(lines: Sequence[str], position: int, row_width: int, shape: Shape) -> bool:
     separator = shape.dialect.separator
     first, *middle, last = lines
-    widths = {position + first.count(separator) + 1, last.count(separator) + row_width - position}
-    widths.update(line.count(separator) + 1 for line in middle if line)
-    if not widths <= {shape.width, row_width} or row_width < shape.width:
+    width = position + first.count(separator) + 1
+    if width != last.count(separator) + row_width - position:
+        return False
+    # With a separator at the end of every row, each is one cell wider than the header.
+    if width != shape.width and not width == shape.width + 1 == row_width:
+        return False
+    are_whole = [line.count(separator) + 1 == width for line in middle if line]
+    if sum(are_whole) * 2 < len(are_whole):  # One short row must not hide the others.
         return False
     # Prose has a space after each comma or semicolon, as in an address.
     text = "\n".join(lines)

@@ -75,6 +75,8 @@ def test_rows_are_split_as_csv_splits_them(text, padded):
     [
         ('id\tname\n"big\t1\nb\t2\n12"\t3\n', "A2"),
         ('id,name\n0,a\n1,"big\r\n\r\n2,12"\n', "B3"),
+        ('id,name\n"big,1\nb,2\nc,12"\n', "A2"),
+        ('id,name\n1,"big\nb,2\n12",3\n', "B2"),
         ('id,name\n"big,1,\nb,2,\n12",3,\n', "A2"),
     ],
 )
@@ -85,7 +87,14 @@ def test_a_stray_quote_must_not_swallow_rows(text, cell):
     assert len(read(text, quote="double")) < 3
 
 
-@pytest.mark.parametrize("cell", ["a\nb", "1 High St\nHull, UK", "a,b\nc,d", "a\n\nb\n"])
+def test_a_short_row_does_not_hide_the_swallowed_ones():
+    with pytest.raises(InputError, match="runs over 5 lines"):
+        read('id,name\n"big,1\nb,2\nc\nd,4\n12",5\n')
+
+
+@pytest.mark.parametrize(
+    "cell", ["a\nb", "a,b\nc,d,e", "1 High St\nHull, UK", "a,b\nc,d", "a\n\nb\n"]
+)
 def test_a_real_line_break_loads(cell):
     assert read(f'id,name\n1,"{cell}"\n') == [["1", cell]]
 
