@@ -21,7 +21,7 @@ _NUMBER = re.compile(
 # Excel's accounting formats show 0 as a dash, with their currency or else with this padding.
 # A bare dash is as likely to mean "unknown".
 _ACCOUNTING_ZERO = re.compile(rf" *(?:{_CURRENCY} *[-\u2014]|[-\u2014] *{_CURRENCY}) *| -   ")
-_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_SIGNS = {"": "", "+": "", "-": "-", " -": "-", "()": "-"}
 _GROUPED = re.compile(
     r"[1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\1[0-9]{3})*"
     r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # India: 12,34,567

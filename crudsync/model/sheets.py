@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import StrEnum
+from typing import Any
 
 from crudsync.model.results import Action, Problem
 from crudsync.model.values import Value, ValueType
@@ -112,6 +113,7 @@ class Sheet:
     """The table that it is meant for, as it was spelled."""
     origin: Origin
     header_row: int
+    """Under --headers, the row above the data, which may be 0."""
     headers: Sequence[str]
     """Of every column but the action column, as written. "" for data under no header."""
     positions: Sequence[int]
@@ -133,6 +135,8 @@ class Sheet:
     exported: Exported | None = None
     report_of: str | None = None
     """In a report: the `path_hash` of the file that its rows first came from."""
+    read_with: Mapping[str, Any] = field(default_factory=dict)
+    """The options that its cells need, such as --dates. A report takes them along."""
 
     @property
     def label(self) -> str:

@@ -1,37 +1,28 @@
-"""Picks the change sheets out of a book."""
+"""Finds the data in a book. Every format and every command goes through this one stage.
+
+__init__                which tabs are meant
+ranges, start, header   where a tab's data starts: --range, --headers, or the header's names
+build, body             the rows under it, cut out and made into a `Sheet`
+edges, other_tables     where the data ends: totals, remarks, a second table
+swapped_dates, mending  cells that Excel or the sender has damaged
+"""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from crudsync.errors import InputError
-from crudsync.model.results import Action
-from crudsync.model.sheets import Cell, Origin, Sheet, is_blank
+from crudsync.model.sheets import Origin, Sheet, fold, is_blank
 from crudsync.options import Options
 from crudsync.rules import ACTION_HEADERS
-from crudsync.sources.formats.book import Book, Grid, Header, Rows, Tab
-from crudsync.sources.layout.body import (
-    body_under,
-    check_action_option,
-    fail_repeated_headers,
-    handle_hidden_rows,
-    read_actions,
-)
-from crudsync.sources.layout.header import HeaderFinder, is_name, shown_text
+from crudsync.sources.formats.book import Book, Tab
+from crudsync.sources.layout.build import build_sheet
+from crudsync.sources.layout.header import is_name, shown_text
+from crudsync.sources.layout.ranges import Selection, select
+from crudsync.sources.layout.start import Layout, find_layout, is_own_file
 
 type ColumnsOf = Callable[[str], Sequence[str] | None]
 """A table's column names, or None if there is no such table."""
 
-
-class _Layout(NamedTuple):
-    """A tab that is not empty, and where its header and its action column are."""
-
-    tab: Tab
-    table: str
-    grid: Grid
-    finder: HeaderFinder
-    top: Rows
-    header: Header
-    action_position: int | None
+_LONGEST_LEGEND = 30
 
 
 def find_sheets(
@@ -42,9 +33,10 @@ def find_sheets(
     Without `columns_of` there is no database, and a sheet needs no action column.
     """
     needs_actions = columns_of is not None and not options.action
-    named = _named_tabs(book, options)
+    selection = _selection(book, options)
+    named = _in_selection(book, _named_tabs(book, options), selection, options)
     candidates = named or [(tab, None) for tab in book.tabs if not tab.is_internal]
-    chosen: list[_Layout] = []
+    chosen: list[Layout] = []
     notes: list[str] = []
     for tab, named_table in candidates:
         label = book.label(tab)
@@ -54,11 +46,12 @@ def find_sheets(
             continue
         table = named_table or options.table or book.default_table(tab)
         columns = columns_of(table) if columns_of else None
-        layout = _find_layout(book, tab, table, HeaderFinder(options, columns))
+        layout = find_layout(book, tab, table, columns, selection, options)
         if layout is None:
+            where = f" in --range {options.range}" if options.range else ""
             if asked_for:
-                raise InputError(f"{label} is empty.")
-            notes.append(f"Passed over {label}, which is empty.")
+                raise InputError(f"{label} is empty{where}.")
+            notes.append(f"Passed over {label}, which is empty{where}.")
         elif needs_actions and layout.action_position is None:
             # A sheet that is named after a table was surely meant for it.
             if asked_for or (columns_of and columns_of(book.default_table(tab)) is not None):
@@ -66,10 +59,91 @@ def find_sheets(
             notes.append(f"Passed over {label}, which has no action column.")
         else:
             chosen.append(layout)
+    if columns_of and not named and not options.table:
+        chosen = _without_tabs_for_no_table(chosen, options, notes)
     _check_choice(book, options, chosen, needs_actions)
-    sheets = [_build_sheet(book, layout, options, notes) for layout in chosen]
+    sheets = [build_sheet(book, layout, options, notes) for layout in chosen]
     book.tabs = [tab for tab in book.tabs if tab.is_internal or not tab.visible]  # Frees the cells.
     return sheets, notes
+
+
+def _selection(book: Book, options: Options) -> Selection:
+    """What --range names. A report has the rows of that range alone, and none of its names."""
+    try:
+        return select(options.range, book)
+    except InputError:
+        if is_own_file(book):
+            return Selection()
+        raise
+
+
+def _in_selection(
+    book: Book, named: list[tuple[Tab, str | None]], selection: Selection, options: Options
+) -> list[tuple[Tab, str | None]]:
+    """A range that is on one tab picks that tab."""
+    if selection.sheet is None:
+        return named
+    tab, _ = book.resolve_sheet_option(selection.sheet)
+    if tab is None:
+        raise InputError(f"{book.source.name} has no sheet {selection.sheet}, which --range names.")
+    for other, _ in named:
+        if other is not tab:
+            raise InputError(
+                f"--range {options.range} is on sheet {tab.name}, but --sheet names {other.name}."
+            )
+    return named or [(tab, None)]
+
+
+def _without_tabs_for_no_table(
+    layouts: list[Layout], options: Options, notes: list[str]
+) -> list[Layout]:
+    """Passes over a tab such as Instructions, beside tabs that are named after tables.
+
+    One that looks like changes is refused, as its name may be a slip: half a workbook must not run.
+    """
+    if options.create:
+        for_tables = [each for each in layouts if each.has_table or not _is_legend(each)]
+    else:
+        for_tables = [each for each in layouts if each.has_table or each.is_own]
+    if not for_tables:
+        return layouts
+    for layout in layouts:
+        if layout in for_tables:
+            continue
+        way_on = f'--sheet "{layout.tab.name}=TABLE" sends it to one'
+        if _looks_like_changes(layout, for_tables):
+            others = " ".join(f'--sheet "{each.tab.name}"' for each in for_tables)
+            raise InputError(
+                f"There is no table {layout.table}, and {layout.label} looks like changes.",
+                f"{way_on}, and --create makes it. {others} leaves it out.",
+            )
+        notes.append(f"Passed over {layout.label}, as no table has that name. {way_on}.")
+    return for_tables
+
+
+def _looks_like_changes(layout: Layout, for_tables: Sequence[Layout]) -> bool:
+    if layout.action_position is not None:
+        return not _is_legend(layout)
+    names = {fold(name) for name in layout.names if name}
+    return any(all(other.finder.knows_any([name]) for name in names) for other in for_tables)
+
+
+def _is_legend(layout: Layout) -> bool:
+    """Whether a tab explains the actions: each word comes once, with only prose beside it."""
+    position = layout.action_position
+    rows = [row for row in layout.rows_below if not all(map(is_blank, row))]
+    if position is None or not rows or len(rows) > _LONGEST_LEGEND:
+        return False
+    marked = [row for row in rows if layout.finder.action_of(row[position])]
+    words = {shown_text(row[position]).strip().upper() for row in marked}
+    beside = [
+        [cell for at, cell in enumerate(row) if at != position and not is_blank(cell)]
+        for row in marked
+    ]
+    # In a row of changes, the first cell is mostly a key.
+    is_prose = all(cells and all(map(is_name, cells)) for cells in beside)
+    has_phrases = 2 * sum(" " in shown_text(cells[0]).strip() for cells in beside if cells)
+    return len(words) == len(marked) and is_prose and has_phrases >= len(marked)
 
 
 def _named_tabs(book: Book, options: Options) -> list[tuple[Tab, str | None]]:
@@ -95,26 +169,12 @@ def _named_tabs(book: Book, options: Options) -> list[tuple[Tab, str | None]]:
     return sorted(named, key=lambda entry: book.tabs.index(entry[0]))
 
 
-def _find_layout(book: Book, tab: Tab, table: str, finder: HeaderFinder) -> _Layout | None:
-    """Read a tab, and find its header. None if the tab is empty."""
-    grid = book.grid(tab, finder.find_header)
-    top = grid.top()
-    # In Parquet and Avro, only the field names can be the header.
-    candidates = top[:1] if book.origin is Origin.TYPED else top
-    header = finder.find_header(candidates)
-    if header is None:
-        if grid.error:
-            raise grid.error
-        if not all(is_blank(cell) for cells in grid.columns for cell in set(cells)):
-            raise InputError(f"{book.label(tab)} has no header in its first {len(top):,} rows.")
-        return None
-    position = finder.action_position(book.label(tab), top[header.row])
-    return _Layout(tab, table, grid, finder, top, header, position)
-
-
-def _check_choice(book: Book, options: Options, chosen: list[_Layout], needs_actions: bool) -> None:
+def _check_choice(book: Book, options: Options, chosen: list[Layout], needs_actions: bool) -> None:
     """Refuse a book with no sheet to use, or with several for the one `--table`."""
     name = book.source.name
+    if not chosen and options.range:
+        wanted = "action column" if needs_actions else "data"
+        raise InputError(f"{name} has no {wanted} in --range {options.range}.")
     if not chosen and needs_actions:
         raise _no_action_column(name, options, others=False)
     if not chosen:
@@ -133,74 +193,3 @@ def _no_action_column(subject: str, options: Options, *, others: bool) -> InputE
     if others:
         hint += " To leave the sheet out, name the others with --sheet."
     return InputError(f"{subject} has no action column (headed {names}).", hint)
-
-
-def _build_sheet(book: Book, layout: _Layout, options: Options, notes: list[str]) -> Sheet:
-    grid, position = layout.grid, layout.action_position
-    if grid.error:
-        raise grid.error
-    label = book.label(layout.tab)
-    _check_rows_above_header(label, layout, notes)
-    header_cells = layout.top[layout.header.row]
-    names = ["" if is_blank(cell) else shown_text(cell) for cell in header_cells]
-    body = body_under(grid, layout.header.row)
-    actions: Sequence[Action | None] = [options.action] * len(body.rows)
-    action_header = None
-    action_words: Sequence[Cell] = ()
-    if position is not None:
-        action_header = names[position]
-        action_words = body.columns[position]
-        if options.action:
-            check_action_option(label, action_header.strip(), action_words, layout.finder)
-        else:
-            actions = read_actions(body, position, layout.finder)
-        del body.columns[position]
-    if position is None or options.action:
-        fail_repeated_headers(body, header_cells)
-    handle_hidden_rows(body, grid, None if position is None else actions, options.hidden)
-    return Sheet(
-        source=book.source,
-        name=layout.tab.name,
-        table=layout.table,
-        origin=book.origin,
-        header_row=layout.header.row + 1,
-        headers=[names[column] for column in body.columns],
-        positions=list(body.columns),
-        rows=body.rows,
-        actions=actions,
-        cells=list(body.columns.values()),
-        action_header=action_header,
-        action_position=position,
-        action_words=action_words,
-        separator=grid.separator,
-        problems=body.problems,
-        left_out=body.left_out,
-    )
-
-
-def _check_rows_above_header(label: str, layout: _Layout, notes: list[str]) -> None:
-    """Refuse a sheet that seems to have data above its header, as those rows are dropped."""
-    number = layout.header.row + 1
-    above = [row for row in layout.top[: layout.header.row] if not all(map(is_blank, row))]
-    if layout.action_position is not None:
-        for row in above:
-            has_action = layout.finder.action_of(row[layout.action_position])
-            if has_action and not _is_legend(row, layout.finder):
-                raise InputError(
-                    f"{label} has rows with an action above its header, which is row {number}.",
-                    "Move the header back to the top.",
-                )
-    elif above:
-        header = [cell for cell in layout.top[layout.header.row] if not is_blank(cell)]
-        if not layout.header.known_names and not all(map(is_name, header)):
-            raise InputError(
-                f"It is not clear which row of {label} is the header.",
-                "Delete any rows above the header, and give every column a name.",
-            )
-        notes.append(f"The header of {label} is row {number}. The rows above it were passed over.")
-
-
-def _is_legend(row: Sequence[Cell], finder: HeaderFinder) -> bool:
-    """Whether a row holds only action words and phrases, like "ADD | adds a row"."""
-    others = [cell for cell in row if not (is_blank(cell) or finder.action_of(cell))]
-    return all(is_name(cell) and " " in shown_text(cell).strip() for cell in others)

@@ -1,53 +1,105 @@
 """The rows under a header: which are empty, what each one's action is, and which cannot run."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action, Problem
 from crudsync.model.sheets import BadCell, Cell, column_letters, is_blank
-from crudsync.sources.formats.book import Grid
+from crudsync.sources.formats.book import Area, Grid
 from crudsync.sources.layout.header import HeaderFinder, shown_text
+from crudsync.sources.layout.ranges import Window
+
+SAMPLE_ROWS = 50
+"""How many of the first rows stand for all, when a guard asks what a column is like."""
 
 
 @dataclass(slots=True)
 class Body:
     """The rows under a header that are not empty, held by column."""
 
+    top: int
+    """The header's row, from 0. Under --headers, the first row of data."""
     rows: Sequence[int]
     """The number that Excel shows for each row."""
     columns: dict[int, Sequence[Cell]]
     """By position. A column with no header and no data is not here."""
+    names: dict[int, str]
+    """The header of each column."""
+    widths: Sequence[int] = ()
+    """As in the grid."""
+    action_position: int | None = None
+    """The column that gives each row its action, unless --action gives all of them one."""
+    action_of: Callable[[Cell], Action | None] = lambda cell: None
     problems: dict[int, Problem] = field(default_factory=dict)
     left_out: dict[int, str] = field(default_factory=dict)
 
+    def filled(self, index: int) -> dict[int, Cell]:
+        """A row's cells that are not blank, by position."""
+        return {
+            at: cells[index] for at, cells in self.columns.items() if not is_blank(cells[index])
+        }
 
-def body_under(grid: Grid, header_row: int) -> Body:
-    """Cut out the rows under the header, without empty rows and unused columns."""
-    first = header_row + 1
-    width = grid.widths[header_row] if grid.widths else len(grid.columns)
-    columns = [cells[first:] for cells in grid.columns]
-    rows: Sequence[int] = range(first + 1, first + 1 + len(columns[0]))
-    empty = _empty_rows(columns)
-    kept = {
-        position: cells
-        for position, cells in enumerate(columns[:width])
-        if not is_blank(grid.columns[position][header_row]) or not _all_blank(cells)
+    def follows_gap(self, index: int) -> bool:
+        """Whether an empty row comes between this one and the one before."""
+        return self.rows[index] - self.rows[index - 1] > 1
+
+    def is_short(self, index: int) -> bool:
+        """Whether a line of a text file has no separator, while the header has."""
+        return bool(self.widths) and self.widths[self.rows[index] - 1] == 1 < self.widths[self.top]
+
+    def has_own_action(self, index: int) -> bool:
+        """Whether the action column names an action for this row."""
+        position = self.action_position
+        return position is not None and bool(self.action_of(self.columns[position][index]))
+
+    def does_nothing(self, index: int) -> bool:
+        """Whether this row's cell in the action column is blank."""
+        position = self.action_position
+        return position is not None and is_blank(self.columns[position][index])
+
+    def keep(self, part: slice) -> None:
+        """Drops the other rows, and any column without a header that only they filled."""
+        self.rows = self.rows[part]
+        columns = {position: cells[part] for position, cells in self.columns.items()}
+        self.columns = _used(columns, self.names)
+        self.names = {position: self.names[position] for position in self.columns}
+
+
+def body_in(grid: Grid, window: Window, top: int, names: Sequence[str]) -> Body:
+    """Cut out the rows of a window, without empty rows and unused columns."""
+    columns = {
+        position: cells[window.rows]
+        for position, cells in enumerate(grid.columns)
+        if window.has_column(position)
     }
+    rows: Sequence[int] = range(1, len(grid.columns[0]) + 1)[window.rows]
+    empty = _empty_rows(list(columns.values()))
+    by_position = dict(enumerate(names))
+    kept = _used({at: cells for at, cells in columns.items() if at < len(names)}, by_position)
     if empty:
         wanted = [True] * len(rows)
         for index in empty:
             wanted[index] = False
         rows = list(compress(rows, wanted))
         kept = {position: list(compress(cells, wanted)) for position, cells in kept.items()}
-    body = Body(rows, kept)
-    if width < len(columns):
-        _fail_wide_rows(body, grid.widths, width)
-    if grid.merged:
-        _mark_merged(body, grid)
-    return body
+    return Body(top, rows, kept, {position: names[position] for position in kept}, grid.widths)
+
+
+def fill_down(body: Body, positions: Collection[int], grid: Grid) -> None:
+    """Give each blank cell of these columns the value above it. A merged range has one value."""
+    first_row = body.rows[0] if body.rows else 0
+    for position in positions:
+        cells = body.columns[position] = list(body.columns[position])
+        for area in grid.merged:
+            if area.left <= position <= area.right and area.top + 1 >= first_row:
+                first, end = _rows_of(body, area)
+                cells[first:end] = [grid.columns[area.left][area.top]] * (end - first)
+        for index in range(1, len(cells)):
+            if is_blank(cells[index]):
+                cells[index] = cells[index - 1]
 
 
 def read_actions(body: Body, position: int, finder: HeaderFinder) -> list[Action | None]:
@@ -107,6 +159,12 @@ def handle_hidden_rows(
                 body.problems.setdefault(index, problem)
 
 
+def _used(
+    columns: Mapping[int, Sequence[Cell]], names: Mapping[int, str]
+) -> dict[int, Sequence[Cell]]:
+    return {at: cells for at, cells in columns.items() if names[at] or not _all_blank(cells)}
+
+
 def _all_blank(cells: Sequence[Cell]) -> bool:
     # A column with data nearly always shows it in its first cells.
     return all(map(is_blank, cells[:10])) and all(map(is_blank, set(cells)))
@@ -127,9 +185,15 @@ def _empty_rows(columns: Sequence[Sequence[Cell]]) -> Sequence[int]:
     return empty
 
 
-def _fail_wide_rows(body: Body, widths: Sequence[int], width: int) -> None:
+def fail_wide_rows(body: Body, grid: Grid, width: int, window: Window) -> None:
+    """Fail the lines of a text file that have more cells than its header."""
+    if width >= len(grid.columns):
+        return
+    widths = grid.widths or [len(grid.columns)] * len(grid.columns[0])
     for index, number in enumerate(body.rows):
-        if widths[number - 1] > width:
+        # Beside a range, only a cell that touches the data may have spilled out of it.
+        is_apart = not window.has_column(width) and is_blank(grid.columns[width][number - 1])
+        if widths[number - 1] > width and not is_apart:
             body.problems[index] = Problem(
                 f"The row has {widths[number - 1]} cells, and the header has {width}.",
                 "Put double quotes around a value that contains the separator.",
@@ -137,13 +201,13 @@ def _fail_wide_rows(body: Body, widths: Sequence[int], width: int) -> None:
             )
 
 
-def _mark_merged(body: Body, grid: Grid) -> None:
+def mark_merged(body: Body, grid: Grid, filled_down: Collection[int]) -> None:
     """Replace the cells of each merged range that holds anything with a `BadCell`."""
     for area in grid.merged:
-        first = bisect_left(body.rows, area.top + 1)
-        end = bisect_left(body.rows, area.bottom + 2)
+        first, end = _rows_of(body, area)
         is_one_cell = area.top == area.bottom and area.left == area.right
-        positions = [column for column in body.columns if area.left <= column <= area.right]
+        positions = [at for at in body.columns if area.left <= at <= area.right]
+        positions = [at for at in positions if at not in filled_down]
         if first >= end or not positions or is_one_cell:
             continue
         value = grid.columns[area.left][area.top]
@@ -154,13 +218,18 @@ def _mark_merged(body: Body, grid: Grid) -> None:
         bad = BadCell(
             shown_text(value),
             f"The cell is part of the merged range {area}.",
-            "Unmerge it, and give each cell its own value.",
+            "Unmerge it and give each cell its own value, or use --fill-down.",
         )
         for position in positions:
             cells = body.columns[position]
             if not isinstance(cells, list):
                 cells = body.columns[position] = list(cells)
             cells[first:end] = [bad] * (end - first)
+
+
+def _rows_of(body: Body, area: Area) -> tuple[int, int]:
+    """The index of the first row in an area, and that of the first below it."""
+    return bisect_left(body.rows, area.top + 1), bisect_left(body.rows, area.bottom + 2)
 
 
 def _unknown_action(word: Cell, cell: str) -> Problem:

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from crudsync.convert.invisible import trim
 from crudsync.errors import InputError
 from crudsync.model.results import Action
 from crudsync.model.sheets import BadCell, Cell, PaddedNumber, column_letters, fold, is_blank
@@ -29,17 +30,42 @@ class HeaderFinder:
 
     def action_of(self, cell: Cell) -> Action | None:
         """The action that a cell names, if it names one."""
-        word = shown_text(cell).strip().upper()
+        word = self.name_in(cell).strip().upper()
         # East Asian keyboards type letters at full width.
         narrow = unicodedata.normalize("NFKC", word)
         return self._action_words.get(word) or self._action_words.get(narrow)
+
+    def name_in(self, cell: Cell) -> str:
+        """The text of a header or an action word."""
+        text = "" if is_blank(cell) else shown_text(cell)
+        return trim(text) if self.options.trim else text
+
+    def is_action_header(self, name: str) -> bool:
+        """Whether an action column could have this header."""
+        return fold(name) in self._action_headers
+
+    def is_left_out(self, name: str) -> bool:
+        """Whether a header's column is for notes, or is named by --ignore."""
+        return name.lstrip().startswith("#") or fold(name) in map(fold, self.options.ignore)
+
+    def knows_any(self, names: Iterable[str]) -> bool:
+        """Whether any of these folded names is that of a column, or of the action column."""
+        return any(self._is_known(name) or name in self._action_headers for name in names)
+
+    def first_row(self, rows: Rows) -> Header | None:
+        """Under --range or --headers: the first row that is not empty is where the table starts."""
+        for index, row in enumerate(rows):
+            names = {fold(self.name_in(cell)) for cell in row} - {""}
+            if names:
+                return Header(index, sum(self.knows_any([name]) for name in names))
+        return None
 
     def find_header(self, rows: Rows) -> Header | None:
         """The first row with an action column; failing that, the row that names the columns."""
         best = None
         action_row = None  # The first with an action header, but with no other known name.
         for index, row in enumerate(rows):
-            names = [fold(cell) for cell in row if isinstance(cell, str) and cell.strip()]
+            names = [fold(self.name_in(c)) for c in row if isinstance(c, str) and c.strip()]
             known = sum(map(self._is_known, set(names) - self._action_headers))
             if not self._action_headers.isdisjoint(names):
                 if known:
@@ -73,7 +99,7 @@ class HeaderFinder:
         """The names in a row that could head an action column, by position."""
         return {
             position: name.strip()
-            for position, name in enumerate(map(shown_text, header))
+            for position, name in enumerate(map(self.name_in, header))
             if fold(name) in self._action_headers
         }
 
@@ -111,6 +137,12 @@ def shown_text(cell: Cell) -> str:
     if isinstance(cell, float):
         return f"{cell:.15g}"
     return "" if cell is None else str(cell)
+
+
+def is_header_for(header: str, name: str, options: Options) -> bool:
+    """Whether an option that names a column means this header: by itself, or through --map."""
+    targets = [new for old, new in options.map.items() if fold(old) == fold(header)]
+    return fold(name) in map(fold, [header, *targets])
 
 
 def is_name(cell: Cell) -> bool:
