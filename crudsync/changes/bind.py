@@ -10,8 +10,9 @@ from typing import NamedTuple
 from crudsync.changes.blanks import blanks_kept, with_blanks_as_null, with_default_keys
 from crudsync.changes.headers import Target, choose_key, match_headers
 from crudsync.changes.masked_cells import masked_problems
+from crudsync.changes.new_table import require_every_column
 from crudsync.changes.server_validation import validate_on_server
-from crudsync.changes.set_values import with_set_values
+from crudsync.changes.set_values import with_set_as_the_change, with_set_values
 from crudsync.convert import conventions_of, convert
 from crudsync.databases.catalog import Catalog
 from crudsync.errors import InputError
@@ -21,6 +22,7 @@ from crudsync.model.schema import CASCADING, Table, Vector
 from crudsync.model.sheets import Cell, Sheet, column_letters
 from crudsync.model.values import BLANK, UNKNOWN
 from crudsync.options import Options
+from crudsync.sources.layout.mending import mended, options_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,8 @@ def bind(
     """Converts and checks a sheet's cells. A bad cell fails its row, and a bad header raises."""
     _require_changeable(table, catalog)
     targets, notes = match_headers(sheet, table, catalog, options)
+    if options.create:
+        require_every_column(sheet, targets, table, options)
     known = known or KnownRows(frozenset(), sheet.cells, choose_key(table, options), {})
     change_set = ChangeSet(
         table,
@@ -82,6 +86,8 @@ def bind(
         change_set = with_blanks_as_null(change_set, sheet, known.indexes)
     else:
         blanks = blanks_kept(change_set)
+    if not sheet.exported:
+        change_set = with_set_as_the_change(change_set)
     return BoundSheet(sheet, change_set, targets, [*notes, *value_notes], blanks)
 
 
@@ -107,11 +113,13 @@ def _with_values(
     """Converts each column of cells. Returns notes on how they were read, too."""
     types = [target.column.type if target else None for target in targets]
     masked = {index for index, target in enumerate(targets) if target and target.column.masked}
-    conventions = replace(conventions_of(sheet, types, options), masked=masked)
+    sheet, columns = _mended(sheet, known, options)
+    conventions = conventions_of(sheet, types, options_for(sheet, options))
+    conventions = replace(conventions, masked=masked)
     vectors, letters, lookups = {}, {}, {}
     overruled = []
     failures = []
-    for header, target, cells, place in zip(sheet.headers, targets, known.cells, sheet.positions):
+    for header, target, cells, place in zip(sheet.headers, targets, columns, sheet.positions):
         if not target:
             continue
         position = target.position
@@ -141,6 +149,25 @@ def _with_values(
         notes.insert(0, f"--set takes the place of the sheet's {', '.join(overruled)}.")
     change_set = replace(change_set, vectors=vectors, letters=letters, lookups=lookups)
     return change_set.with_problems(failures), notes
+
+
+def _mended(
+    sheet: Sheet, known: KnownRows, options: Options
+) -> tuple[Sheet, Sequence[Sequence[Cell]]]:
+    """The sheet after --trim and --value, and its cells less those that are as they were copied."""
+    after = mended(sheet, options)
+    if after is sheet:
+        return sheet, known.cells
+    if not known.indexes:
+        return after, after.cells
+    columns = [
+        [
+            None if old is None and index in known.indexes else new
+            for index, (old, new) in enumerate(zip(before, cells))
+        ]
+        for before, cells in zip(known.cells, after.cells)
+    ]
+    return after, columns
 
 
 def _with_given_keys(change_set: ChangeSet, copied: Mapping[int, Vector]) -> ChangeSet:

@@ -11,10 +11,10 @@ from crudsync.convert import literal
 from crudsync.databases.base import Backend
 from crudsync.errors import InputError
 from crudsync.model.changes import ChangeSet
-from crudsync.model.results import Problem
+from crudsync.model.results import Action, Problem
 from crudsync.model.schema import Column
 from crudsync.model.sheets import Source
-from crudsync.model.values import Kind, Value
+from crudsync.model.values import BLANK, Kind, Value
 from crudsync.options import Options
 
 
@@ -52,6 +52,25 @@ def with_set_values(
         if isinstance(given, str) and ("{now}" in given or "{user}" in given):
             volatile.add(position)
     return replace(change_set, set_values=values, volatile=volatile)
+
+
+def with_set_as_the_change(change_set: ChangeSet) -> ChangeSet:
+    """In a sheet that has only keys, the values of --set are what its EDIT rows ask for.
+
+    Elsewhere they go only into rows that change anyway. So does {now} here, beside another value:
+    a row that already has that value keeps its time.
+    """
+    if not change_set.set_values or change_set.vectors.keys() - set(change_set.key):
+        return change_set
+    positions = change_set.set_values.keys() - change_set.volatile or change_set.volatile
+    edits = [action in (Action.EDIT, Action.UPSERT) for action in change_set.actions]
+    if not any(edits):
+        return change_set
+    vectors = dict(change_set.vectors)
+    for position, value in change_set.set_values.items():
+        if position in positions:
+            vectors[position] = [value if is_edit else BLANK for is_edit in edits]
+    return replace(change_set, vectors=vectors)
 
 
 def _converted(
