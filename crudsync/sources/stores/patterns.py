@@ -5,12 +5,17 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import takewhile
 
 from crudsync.errors import InputError
 
 _DATE = re.compile(r"\{date(?::([^{}]*))?\}", re.IGNORECASE)
 _DATE_PART = re.compile(r"yyyy|yy|mm|dd")
 _FIELD = re.compile(r"\{(yyyy|yy|mm|dd)\}")
+_RUN = re.compile(r"\{run\}", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(\{(?:yyyy|yy|mm|dd|(?i:run))\})")
+_NO_RUN = "none"
 _STRFTIME = {"yyyy": "%Y", "yy": "%y", "mm": "%m", "dd": "%d"}
 _WILDCARD = re.compile(r"\*+|\?|\[!?[^\]/]+\]")
 _TOKEN = re.compile(rf"{_FIELD.pattern}|{_WILDCARD.pattern}|\.\w+$|.", re.DOTALL)
@@ -58,6 +63,45 @@ def on_day(text: str, day: datetime.date | None) -> str:
     if day is None:
         return text
     return _FIELD.sub(lambda field: day.strftime(_STRFTIME[field[1]]), text)
+
+
+def with_run(text: str, run: int | None) -> str:
+    """An output's path, with `{run}` filled in."""
+    return _RUN.sub(str(run or _NO_RUN), text)
+
+
+def has_placeholder(text: str) -> bool:
+    """Whether an output's path has a date field or `{run}` in it."""
+    return bool(_PLACEHOLDER.search(text))
+
+
+def has_run(text: str) -> bool:
+    """Whether an output's path has `{run}` in it."""
+    return bool(_RUN.search(text))
+
+
+def lies_in(address: str, output: str) -> bool:
+    """Whether an address is that of an output, on any day and for any run, or is below it."""
+    return bool(_output_regex(output).match(address))
+
+
+@lru_cache
+def _output_regex(output: str) -> re.Pattern[str]:
+    pieces = _PLACEHOLDER.split(output.rstrip("/" + os.sep))
+    pieces[::2] = map(re.escape, pieces[::2])  # Text and placeholders alternate.
+    pieces[1::2] = [
+        rf"(?:\d+|{_NO_RUN})" if has_run(name) else rf"\d{{{len(name) - 2}}}"
+        for name in pieces[1::2]
+    ]
+    flags = re.IGNORECASE if os.name == "nt" else re.NOFLAG
+    return re.compile(rf"{''.join(pieces)}(?:[/{re.escape(os.sep)}]|\Z)", flags)
+
+
+def fixed_folder(path: str) -> str:
+    """The folders before the first wildcard or placeholder, with the slash that ends them."""
+    folders = path.split("/")[:-1]
+    fixed = takewhile(lambda name: not (has_wildcard(name) or has_placeholder(name)), folders)
+    return "".join(f"{name}/" for name in fixed)
 
 
 def distinct_days(text: str, days: Iterable[datetime.date]) -> list[datetime.date]:
