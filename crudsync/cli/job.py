@@ -21,6 +21,7 @@ class _Kind(Enum):
     SWITCH = (bool,), "true or false"
     TEXT = (str, datetime.date), "text in quotes"
     PATH = (str,), "a path in quotes"
+    PATHS = (str, list), "a path in quotes, or a list of such"
     COUNT = (int,), "a whole number"
     NUMBER = (int, float), "a number"
     NAMES = (str, list), "text in quotes, or a list of such"
@@ -68,6 +69,8 @@ def _option_kinds(command: Any) -> dict[str, _Kind]:
     for parameter in command.params:
         if parameter.metavar == "FILE":
             kinds[parameter.name] = _Kind.PATH
+        elif parameter.metavar == "FILE...":
+            kinds[parameter.name] = _Kind.PATHS
         elif re.match(r"\w+=", parameter.metavar):
             kinds[parameter.name] = _Kind.PAIRS
         else:
@@ -116,7 +119,7 @@ def _option_value(name: str, kind: _Kind, value: Any, folder: Path) -> Any:
     """A value of the job in `folder`, as the command line would have given it."""
     if kind is _Kind.TEXT:
         value = str(value)
-    elif kind in (_Kind.NAMES, _Kind.PAIRS) and isinstance(value, str):
+    elif kind in (_Kind.NAMES, _Kind.PAIRS, _Kind.PATHS) and isinstance(value, str):
         value = [value]
     if name == "sources":
         return [_resolve_source(folder, source) for source in value]
@@ -124,6 +127,8 @@ def _option_value(name: str, kind: _Kind, value: Any, folder: Path) -> Any:
         return _resolve_database(folder, value)
     if kind is _Kind.PATH:
         return _resolve_path(folder, value)
+    if kind is _Kind.PATHS:
+        return [_resolve_path(folder, path) for path in value]
     return value
 
 
