@@ -65,7 +65,7 @@ def read_file(
     sheets: list[Sheet] = []
     notes: list[str] = []
     for book in open_books(download.source, data, options, notes):
-        found, book_notes = find_sheets(book, options, columns_of)
+        found, book_notes = find_sheets(book, book.narrowed(options), columns_of)
         notes += book_notes
         for sheet in attach_baselines(found, book.hidden_sheet, options):
             sheets.append(book.as_sheet_of(download.source, sheet))
