@@ -1,23 +1,28 @@
 """The `export` command."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 
 from crudsync.api.process import collector_paused
 from crudsync.changes.headers import position_of, require_columns
 from crudsync.databases import Database, connect
 from crudsync.databases.catalog import Catalog
-from crudsync.errors import InputError, RefusedError
+from crudsync.errors import InputError
+from crudsync.model.masking import Masks
 from crudsync.model.results import Progress, Written, no_progress
-from crudsync.model.schema import Column, Table
-from crudsync.model.sheets import ExportColumn, ExportTable, Source
-from crudsync.model.values import Value
+from crudsync.model.schema import Table
+from crudsync.model.sheets import ExportTable, Source
 from crudsync.options import Names, StrPath, as_names
 from crudsync.roundtrip.export import write_export
+from crudsync.roundtrip.export_list import WRITERS, write_list
+from crudsync.roundtrip.export_tables import Selection, read_table
 from crudsync.roundtrip.pending_edits import require_no_pending_edits
-from crudsync.workbooks.output_file import check_target
+from crudsync.sources.limits import MAX_ROWS_PER_RUN
+from crudsync.workbooks.output_file import check_target, make_folder, replacing
 from crudsync.workbooks.workbook import MAX_ROWS
 
-_MOST_CHOICES = 200
+_NOT_IN_FILE_NAMES = set('/\\:*?"<>|\0')
 
 
 def export(
@@ -29,75 +34,98 @@ def export(
     columns: Names = (),
     empty: bool = False,
     key: Names = (),
+    names: bool = False,
+    format: str | None = None,
+    mask: Names = (),
+    unmask: Names = (),
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Written:
-    """Writes tables to a workbook, to be edited and sent back. `where` is SQL, without WHERE."""
+    """Writes tables to a workbook, to be edited and sent back, or as lists in CSV or Parquet.
+
+    With `format`, `out` may be a folder, which gets a file for each table. `where` is SQL, without
+    the word WHERE.
+    """
     with collector_paused():
         with connect(db) as backend, backend.transaction(write=False):
+            catalog = Catalog(backend, Masks(as_names(mask), as_names(unmask)))
+            catalog.require_masks_match()
+            found = _find_tables(catalog, as_names(tables), as_names(columns))
             database = backend.address.database or ""
-            path = check_target(out, [Source(database, database, bytes)], [".xlsx"])
-            catalog = Catalog(backend)
+            paths = _targets(out, format, found, [Source(database, database, bytes)])
+            is_workbook = paths[0].suffix.lower() == ".xlsx"
             if not overwrite:
-                require_no_pending_edits(path, catalog)
+                require_no_pending_edits(paths[0], catalog)
+            selection = Selection(
+                as_names(columns),
+                as_names(key),
+                "1 = 0" if empty else where,
+                names,
+                most_rows=MAX_ROWS if is_workbook else MAX_ROWS_PER_RUN,
+                computed=is_workbook,
+            )
             identity = catalog.identity
-            found = list(dict.fromkeys(map(catalog.require, as_names(tables))))
-            if not found:
-                raise InputError("No table was named.")
-            for name in as_names(columns):
-                if all(position_of(name, table) is None for table in found):
-                    require_columns([name], found[0], "--columns")
-            sheets = []
+            read, notes = [], []
             for table in found:
                 progress(f"Reading {table.label}", 0, None)
-                condition = "1 = 0" if empty else where
-                sheets.append(_read(catalog, table, as_names(columns), as_names(key), condition))
-        notes = write_export(path, sheets, progress, identity)
-    return Written(path, {sheet.name: len(sheet.rows) for sheet in sheets}, notes)
+                rows, table_notes = read_table(catalog, table, selection)
+                read.append(rows)
+                notes += table_notes
+        if is_workbook:
+            notes += write_export(paths[0], read, progress, identity)
+        else:
+            notes += _write_lists(dict(zip(paths, read)), progress)
+    return Written(Path(out), {table.name: len(table.rows) for table in read}, notes)
 
 
-def _read(
-    catalog: Catalog,
-    table: Table,
-    names: Sequence[str],
-    key_names: Sequence[str],
-    where: str | None,
-) -> ExportTable:
-    key = require_columns(key_names or table.primary_key, table, "--key")
-    found = [position_of(name, table) for name in names]
-    chosen = list(dict.fromkeys(position for position in found if position is not None))
-    columns = list(table.columns)
-    if chosen:  # The key always comes along, as no row could be sent back without it.
-        columns = table.at([position for position in key if position not in chosen] + chosen)
-    try:
-        rows = catalog.backend.select(table, columns, table.at(key), where, MAX_ROWS)
-    except RefusedError as error:
-        raise InputError(f"{table.label} cannot be read: {error.message}") from None
-    described = [_described(catalog, table, column) for column in columns]
-    return ExportTable(table.label, described, [column.name for column in table.at(key)], rows)
+def _find_tables(catalog: Catalog, names: Sequence[str], columns: Sequence[str]) -> list[Table]:
+    tables = list(dict.fromkeys(map(catalog.require, names)))
+    if not tables:
+        raise InputError("No table was named.")
+    for name in columns:
+        if all(position_of(name, table) is None for table in tables):
+            require_columns([name], tables[0], "--columns")
+    return tables
 
 
-def _described(catalog: Catalog, table: Table, column: Column) -> ExportColumn:
-    has_default = table.defaults[table.position[column.name]] is not None
-    return ExportColumn(
-        column.name,
-        column.type,
-        required=not (column.nullable or has_default),
-        read_only=column.computed or not column.storage.writable,
-        choices=_choices(catalog, table, column),
-    )
+def _targets(
+    out: StrPath, format: str | None, tables: Sequence[Table], inputs: Sequence[Source]
+) -> list[Path]:
+    """One workbook for all the tables, or a list for each."""
+    suffixes = [".xlsx", *WRITERS]
+    if format is not None and f".{format}" not in WRITERS:
+        raise InputError(f"--format takes csv or parquet, not {format!r}.")
+    if format and Path(out).suffix.lower() not in suffixes:
+        return _files_in_folder(out, f".{format}", tables, inputs)
+    in_folder = "For a file for each table, give --out a folder, with --format csv or parquet."
+    if Path(out).is_dir():
+        raise InputError(f"{out} is not a file.", in_folder)
+    path = check_target(out, inputs, [f".{format}"] if format else suffixes)
+    if len(tables) > 1 and path.suffix.lower() in WRITERS:
+        raise InputError(f"{path} can hold only one table.", in_folder)
+    return [path]
 
 
-def _choices(catalog: Catalog, table: Table, column: Column) -> list[Value]:
-    """The values for a drop-down, if the column refers to a small table."""
-    for foreign_key in table.outbound_keys:
-        if foreign_key.columns == (column.name,) and catalog.can_see(foreign_key):
-            parent = catalog[foreign_key.parent]
-            if not catalog.backend.may_read(parent):
-                break
-            key = parent.named(foreign_key.parent_columns)
-            rows = catalog.backend.select(parent, key, key, limit=_MOST_CHOICES + 1)
-            if len(rows) > _MOST_CHOICES:
-                break
-            return [value for (value,) in rows if value is not None]
-    return []
+def _files_in_folder(
+    out: StrPath, suffix: str, tables: Sequence[Table], inputs: Sequence[Source]
+) -> list[Path]:
+    """Each file is named after its table, which is how `sync` and `diff` know it."""
+    labels = [table.label.casefold() for table in tables]
+    for table, label in zip(tables, labels):
+        if _NOT_IN_FILE_NAMES.intersection(label) or label[0] == "." or labels.count(label) > 1:
+            raise InputError(
+                f"A file in {out} cannot be named after {table.label}.",
+                f"Export that table by itself, with --out NAME{suffix}.",
+            )
+    folder = make_folder(out)
+    return [check_target(folder / f"{table.label}{suffix}", inputs, [suffix]) for table in tables]
+
+
+def _write_lists(tables: Mapping[Path, ExportTable], progress: Progress) -> list[str]:
+    """No file is replaced unless all of them can be written."""
+    notes = []
+    with ExitStack() as drafts:
+        for done, (path, table) in enumerate(tables.items()):
+            progress(f"Writing {path.name}", done, len(tables))
+            notes += write_list(drafts.enter_context(replacing(path)), path.name, table)
+    return notes

@@ -28,6 +28,8 @@ class BoundExport:
     """The positions of the key that the rows were exported by."""
     lookups: frozenset[int]
     """The foreign keys whose exported values are names of their parents."""
+    parents: Mapping[int, Mapping[Value, Value]]
+    """For those that `export --names` wrote from this database, the key behind each name."""
     from_other_database: bool
 
     def exported_row(self, index: int) -> dict[int, Value]:
@@ -79,7 +81,11 @@ def bind_export(
     )
     bound = replace(bind(sheet, table, catalog, options, now, known), blanks=0)
     from_other_database = exported.database is not None and exported.database != catalog.identity
-    return BoundExport(bound, exported, places, exported_key, lookups, from_other_database)
+    parents = {}
+    if not from_other_database:  # There, the same parent may have another key.
+        for name in positions.keys() & exported.parents.keys():
+            parents[positions[name]] = exported.parents[name]
+    return BoundExport(bound, exported, places, exported_key, lookups, parents, from_other_database)
 
 
 def _follow_columns(
@@ -99,6 +105,8 @@ def _follow_columns(
             without_header.append((place, name))
     # A column that has left the sheet, or has a parent's name in its place, is still checked.
     for place, name in without_header:
+        if name in exported.parents:
+            name = name.rpartition(".")[0]
         position = position_of(mapped(name, options), table)
         if position is not None:
             places.setdefault(position, place)

@@ -117,6 +117,7 @@ def written_rows(sheet: SheetPlan) -> Iterator[WrittenRow]:
             row = change_set.records[index]
         else:
             continue
-        key = tuple(row[position] for position in change_set.key)
+        given = change_set.records[index]  # A sheet goes on knowing a row by its parent's name.
+        key = tuple((given if each in change_set.lookups else row)[each] for each in change_set.key)
         if not any(isinstance(value, Gap) for value in key):
             yield WrittenRow(key, action, typed, stored)

@@ -50,7 +50,8 @@ def only_edits(export: BoundExport, copies: Copies) -> ChangeSet:
     since = "the export"
     if export.from_other_database:
         since += ", which was made from another database"
-    check = Expected(expected, since, _EXPORT_AGAIN, export.lookups)
+    by_name = export.lookups - export.parents.keys()
+    check = Expected(expected, since, _EXPORT_AGAIN, by_name, parents=export.parents)
     edits = replace(given, vectors=vectors, actions=actions, skipped=skipped, expected=check)
     return edits.with_problems(failures)
 
@@ -84,16 +85,25 @@ class _Row:
 
     def expected(self) -> Record:
         """What the stored row must still hold."""
-        export, history = self._export, self._history
+        export = self._export
         whole_row = self._action is Action.DELETE or export.from_other_database
         # Under another --key, the exported key shows that this is still the same row.
         checked = {*self._edited, *export.key} - set(self._given.key)
-        expected = []
-        for position, column in enumerate(self._columns):
-            since_export = history.last_typed if position in export.lookups else history.stored
-            held = since_export.get(column.name, self._exported.get(position, BLANK))
-            expected.append(held if whole_row or position in checked else BLANK)
-        return tuple(expected)
+        return tuple(
+            self._last_seen(position) if whole_row or position in checked else BLANK
+            for position in range(len(self._columns))
+        )
+
+    def _last_seen(self, position: int) -> Any:
+        """What a cell held at the export, or after this copy's last run."""
+        export, name = self._export, self._columns[position].name
+        exported: Any = self._exported.get(position, BLANK)
+        if position in export.parents:
+            # By key, so that it is no conflict if the parent has been renamed.
+            exported = export.parents[position].get(exported, exported)
+        elif position in export.lookups:
+            return self._history.last_typed.get(name, exported)
+        return self._history.stored.get(name, exported)
 
     def problem(self) -> Problem | None:
         """Why it cannot be told what the person meant, if it cannot."""

@@ -32,6 +32,8 @@ _TIME = r"([01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(\.[0-9]{1,3})?"
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _OVERLAPPING_ESCAPES = re.compile("(_x[0-9A-Fa-f]{4}){2}_")  # LibreOffice garbles these on saving.
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# It leaves out -5, +44 (0)20 7946 0000 and @name, which can do no harm.
+_FORMULA = re.compile(r"\s*(?:=.|[-+@].*(?:[A-Za-z][\w.]*\(|\|.*!))", re.DOTALL)
 
 type _Converters = Mapping[type, Callable[[Any], Cell]]
 
@@ -53,6 +55,11 @@ def exported_cells(values: Sequence[Value], kind: Kind) -> list[Cell]:
 def copied_cells(cells: Sequence[Cell], origin: Origin) -> list[Cell]:
     """Cells that mean in a workbook what these mean in a file of that origin."""
     return _convert(cells, _FROM_WORKBOOK if origin is Origin.WORKBOOK else _FROM_EXACT)
+
+
+def is_formula(text: str) -> bool:
+    """Whether Excel would run this text, on opening a CSV file that has it."""
+    return _FORMULA.match(text) is not None
 
 
 def exact_text(cell: Cell) -> str:

@@ -6,7 +6,6 @@ short (4.00638E+12). `apply` fails such text in a CSV file, and accepts it in an
 
 import csv
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
@@ -37,6 +36,7 @@ from crudsync.workbooks.cells import (
     copied_cells,
     exact_text,
     fits_in_cell,
+    is_formula,
 )
 from crudsync.workbooks.hidden_sheet import Tab
 from crudsync.workbooks.output_file import replacing
@@ -44,8 +44,6 @@ from crudsync.workbooks.stack import Part, Stack
 from crudsync.workbooks.workbook import MAX_ROWS, Column, header_style, tab_names
 
 _USE_XLSX = "Merge into an .xlsx file."
-# What Excel would run. It leaves out -5, +44 (0)20 7946 0000 and @name, which can do no harm.
-_FORMULA = re.compile(r"\s*(?:=.|[-+@].*(?:[A-Za-z][\w.]*\(|\|.*!))", re.DOTALL)
 _LAST_EXACT_FLOAT = 2**53
 
 
@@ -92,13 +90,13 @@ def write_xlsx(path: Path, stack: Stack, options: Options) -> list[str]:
 
 def write_csv(path: Path, stack: Stack, options: Options) -> list[str]:
     """Writes UTF-8 with a byte-order mark, which Excel needs to recognise it."""
-    is_formula = "would be run as a formula by Excel if it were in a CSV file"
+    runs = "would be run as a formula by Excel if it were in a CSV file"
     for header in stack.headers:
-        if _FORMULA.match(header):
-            raise InputError(f"The header {quoted(header)} {is_formula}.", _USE_XLSX)
+        if is_formula(header):
+            raise InputError(f"The header {quoted(header)} {runs}.", _USE_XLSX)
     for part in stack.parts:
         _refuse_cells_without_value(part)
-        part.refuse_cells(str, _FORMULA.match, is_formula, _USE_XLSX)
+        part.refuse_cells(str, is_formula, runs, _USE_XLSX)
         if part.sheet.origin is not Origin.TEXT:
             part.refuse_cells(str, _is_damage, "would look like damage in a CSV file", _USE_XLSX)
     texts = [

@@ -18,10 +18,7 @@ _RETRIES, _RETRY_SECONDS = 10, 0.1
 
 def check_target(path: StrPath, inputs: Iterable[Source], suffixes: Sequence[str]) -> Path:
     """Refuses an output path that cannot be written, before the work that would fill it."""
-    if "://" in os.fspath(path):
-        # The text is not repeated, as it may hold a password.
-        raise InputError("The output must be a local file, not a URL.")
-    target = Path(path)
+    target = _local(path)
     if target.suffix.lower() not in suffixes:
         raise InputError(f"The name of {target} must end in {' or '.join(suffixes)}.")
     if sys.platform == "win32" and os.path.isreserved(target.name):
@@ -33,6 +30,14 @@ def check_target(path: StrPath, inputs: Iterable[Source], suffixes: Sequence[str
             _check_existing(target, inputs)
     require_writable(target)
     return target
+
+
+def make_folder(path: StrPath) -> Path:
+    """Makes a folder for outputs, unless it is there."""
+    folder = _local(path)
+    with _os_errors_explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def require_writable(target: Path) -> None:
@@ -56,6 +61,13 @@ def replacing(target: Path) -> Iterator[Path]:
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         _replace(draft, real)
+
+
+def _local(path: StrPath) -> Path:
+    if "://" in os.fspath(path):
+        # The text is not repeated, as it may hold a password.
+        raise InputError("The output must be a local file, not a URL.")
+    return Path(path)
 
 
 def _check_existing(target: Path, inputs: Iterable[Source]) -> None:

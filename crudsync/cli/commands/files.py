@@ -27,7 +27,9 @@ def export(
     ctx: typer.Context,
     tables: Annotated[list[str], argument("TABLE")],
     db: shared.Db = None,
-    out: Annotated[Text, option(Panel.EVERYDAY, "The xlsx workbook to write.", "FILE")] = None,
+    out: Annotated[
+        Text, option(Panel.EVERYDAY, "The xlsx, CSV or Parquet to write.", "FILE")
+    ] = None,
     where: Annotated[
         Text, option(Panel.EVERYDAY, "Only the rows that meet this SQL condition.", "CONDITION")
     ] = None,
@@ -35,27 +37,43 @@ def export(
         Texts, option(Panel.EVERYDAY, "Only these columns, and the key.", "A,B...")
     ] = None,
     empty: Annotated[bool, option(Panel.EVERYDAY, "Headers only: a form for new rows.")] = False,
+    key: shared.Key = None,
+    names: Annotated[
+        bool, option(Panel.EVERYDAY, "Write parents' names in place of foreign keys.")
+    ] = False,
+    format: Annotated[
+        Text,
+        option(Panel.EVERYDAY, "Make --out a folder, with a file for each table.", "csv|parquet"),
+    ] = None,
     all: shared.All = False,
     json: shared.Json = False,
-    key: shared.Key = None,
     overwrite: shared.Overwrite = False,
+    mask: shared.Mask = None,
+    unmask: shared.Unmask = None,
 ) -> None:
-    """Write tables to a workbook, to edit and send back.
+    """Write tables to a workbook to edit, or to CSV or Parquet.
 
-    The workbook remembers the exported values, so apply writes only the cells
+    A workbook remembers the exported values, so apply writes only the cells
     that were edited, and fails a row that has since changed in the database.
+
+    CSV and Parquet are complete lists for sync and diff. The same data gives
+    the same bytes, so they can be kept in git.
     """
     session: Session = ctx.obj
-    names = [name.strip() for listed in columns or () for name in listed.split(",")]
+    chosen = [name.strip() for listed in columns or () for name in listed.split(",")]
     with session.working() as progress:
         written = crudsync.export(
             tables,
             require_db(db),
             require_out(out),
             where=where,
-            columns=names,
+            columns=chosen,
             empty=empty,
             key=key or (),
+            names=names,
+            format=format,
+            mask=mask or (),
+            unmask=unmask or (),
             overwrite=overwrite,
             progress=progress,
         )
