@@ -116,10 +116,17 @@ class Backend(Session):
 
     @abstractmethod
     def find(
-        self, table: Table, key: Sequence[Column], keys: Sequence[Record], *, lock: bool = False
+        self,
+        table: Table,
+        key: Sequence[Column],
+        keys: Sequence[Record],
+        *,
+        lock: bool = False,
+        columns: Sequence[Column] | None = None,
     ) -> tuple[list[int], list[Record]]:
         """Finds the rows that have these keys. Returns each row's index in `keys`, and the rows.
 
+        The rows have just the `columns`, if those are given.
         With `lock`, in a transaction that may write, no other session can change them afterwards.
         """
 
@@ -194,7 +201,10 @@ class Backend(Session):
     def insert_and_fetch(
         self, table: Table, columns: Sequence[Column], vectors: Sequence[Vector]
     ) -> list[Record]:
-        """Inserts rows, and returns them as stored, in the same order."""
+        """Inserts rows, and returns them as stored, in the same order.
+
+        What they have in the table's `not_returned` columns means nothing.
+        """
 
     # The journal. The rest of its SQL is standard, and goes through `query` and `execute`.
 
@@ -245,6 +255,14 @@ class Backend(Session):
     def as_spelled(self, table: Table, position: int, keys: Vector) -> Vector:
         """Values of a key column, each spelled as a stored value that means the same, if any is."""
         return keys
+
+    def abridged(self, column: Column) -> Sequence[Column]:
+        """Two columns for `find`, which spare fetching a value that is longer than `LARGE`.
+
+        The first reads the value unless it is that long, and the second a hash of it if it is.
+        Empty if the database cannot do that.
+        """
+        return ()
 
     def count_concurrent(
         self, table: Table, key: Sequence[Column], keys: Sequence[Record]

@@ -6,6 +6,7 @@ table `s`, with the columns n, c0, c1 and so on. Each statement joins that to th
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, override
 
 from crudsync.databases.base import Assignment, Backend, Statement
@@ -13,7 +14,7 @@ from crudsync.databases.driver import DriverSession
 from crudsync.databases.encoding import decoded, encoded, fill, storages_of
 from crudsync.databases.session import P
 from crudsync.model.schema import Column, Record, Storage, Table, TableName, Vector
-from crudsync.model.values import Kind
+from crudsync.model.values import LARGE, Kind
 
 _SAMPLE_ROWS = 500
 # Any server takes a statement of the journal that has only just passed one of these.
@@ -119,6 +120,15 @@ class SetBased(DriverSession, Backend):
         """The select list that reads these columns."""
         return [fill(column.storage.read, alias + self.quote(column.name)) for column in columns]
 
+    def select_list(self, columns: Sequence[Column]) -> list[str]:
+        """What `find` selects, for `fetch` to read."""
+        return [*self.reads(columns), "s.n"]
+
+    def returned(self, table: Table, alias: str) -> list[str]:
+        """The select list that gives back an inserted row."""
+        reads = self.reads(table.columns, alias)
+        return ["NULL" if at in table.not_returned else read for at, read in enumerate(reads)]
+
     def join_sql(self, table: Table, key: Sequence[Column], source: str, on: str) -> str:
         """The FROM clause that joins `s` to the table."""
         return f"{source} JOIN {self.qualified(table.name)} AS t ON {on}"
@@ -127,26 +137,52 @@ class SetBased(DriverSession, Backend):
         """The query for `find`. An override adds the database's clause for `lock`."""
         return f"SELECT {', '.join(selected)} FROM {join}"
 
-    def fetch(self, table: Table, sql: str, parameters: Sequence[Any]) -> Sequence[Sequence[Any]]:
-        """The rows of a `find_sql` query."""
+    def fetch(
+        self, columns: Sequence[Column], sql: str, parameters: Sequence[Any]
+    ) -> Sequence[Sequence[Any]]:
+        """The rows of a `find_sql` query, each with these columns and then n."""
         return self.query(sql, parameters)
 
     @override
     def find(
-        self, table: Table, key: Sequence[Column], keys: Sequence[Record], *, lock: bool = False
+        self,
+        table: Table,
+        key: Sequence[Column],
+        keys: Sequence[Record],
+        *,
+        lock: bool = False,
+        columns: Sequence[Column] | None = None,
     ) -> tuple[list[int], list[Record]]:
         owners: list[int] = []
         rows: list[Record] = []
         if not table.exists:
             return owners, rows
-        selected = [*self.reads(table.columns), "s.n"]
+        columns = columns or table.columns
+        selected = self.select_list(columns)
         for chunk, on, indexes in self._matching(key, keys):
             join = self.join_sql(table, key, chunk.source, on)
             sql = self.find_sql(table, selected, join, lock=lock and self.locking)
-            found = self.fetch(table, sql, chunk.parameters)
+            found = self.fetch(columns, sql, chunk.parameters)
             owners += [indexes[row[-1] - 1] for row in found]
-            rows += decoded(table.columns, found)
+            rows += decoded(columns, found)
         return owners, rows
+
+    def length_and_hash(self, column: Column) -> tuple[str, str] | None:
+        """Templates for the length of a stored value, and for a hash of it as text."""
+        return None
+
+    @override
+    def abridged(self, column: Column) -> Sequence[Column]:
+        templates = self.length_and_hash(column)
+        if not templates:
+            return ()
+        length, digest = templates
+        if_small = f"CASE WHEN {length} <= {LARGE} THEN {column.storage.read} END"
+        if_large = f"CASE WHEN {length} > {LARGE} THEN {digest} END"
+        return [
+            replace(column, storage=replace(column.storage, read=if_small)),
+            replace(column, storage=Storage("", if_large)),
+        ]
 
     @override
     def count(
@@ -288,7 +324,7 @@ class SetBased(DriverSession, Backend):
     def insert_and_fetch(
         self, table: Table, columns: Sequence[Column], vectors: Sequence[Vector]
     ) -> list[Record]:
-        returning = f" RETURNING {', '.join(self.reads(table.columns, ''))}"
+        returning = f" RETURNING {', '.join(self.returned(table, ''))}"
         rows: list[Record] = []
         for statement in self.inserts(table, columns, vectors):
             executions = statement.parameters if statement.many else [statement.parameters]

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.model.values import BLANK, UNKNOWN, UNREAD
 
 INFINITIES = frozenset({math.inf, -math.inf})
 _PASS_ON = orjson.OPT_PASSTHROUGH_DATACLASS
@@ -18,7 +18,7 @@ def dumps(values: object) -> bytes:
 
 
 def loads(text: str) -> Any:
-    """The reverse of `dumps`. A gap of either kind comes back as UNKNOWN."""
+    """The reverse of `dumps`. A gap of any kind comes back as UNKNOWN."""
     values = orjson.loads(text)
     tagged = any(tag in text for tag in ('{"hex":', '{"gap":', '{"float":'))
     return _untagged(values) if tagged else values
@@ -40,7 +40,7 @@ def _untagged(value: Any) -> Any:
         return list(map(_untagged, value))
     if not isinstance(value, dict):
         return value
-    if value == UNKNOWN.value or value == BLANK.value:
+    if value in (UNKNOWN.value, BLANK.value, UNREAD.value):
         return UNKNOWN
     if len(value) == 1 and type(value.get("hex")) is str:
         return bytes.fromhex(value["hex"])

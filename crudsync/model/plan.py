@@ -5,7 +5,7 @@ the order of writing. Only the planner fills these records. Nothing alters them 
 """
 
 import hashlib
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -69,6 +69,14 @@ class Effect(NamedTuple):
     """The row follows its parent's new key, and would follow it back."""
     extra_updates: int = 0
     """How often other foreign keys update the row before it reaches this state."""
+
+
+def with_effects(table: Table, changes: Iterable[Change]) -> Iterator[tuple[Table, Change]]:
+    """Some changes to a table, each followed by those of its cascades, as they happen."""
+    for cause in changes:
+        yield table, cause
+        for effect in reversed(cause.effects):
+            yield effect.table, effect.change
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +190,7 @@ class Plan:
     """One for each change set, in the order that the planner was given them."""
     batches: Sequence[Batch]
     unseen: Unseen | None = None
+    notes: Sequence[str] = ()
 
     @property
     def changes(self) -> Iterator[Change]:

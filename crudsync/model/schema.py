@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import itemgetter
+from itertools import repeat
+from operator import add, itemgetter
 from typing import Any, Literal, NamedTuple
 
-from crudsync.model.values import UNKNOWN, Gap, Value, ValueType
+from crudsync.model.values import UNKNOWN, UNREAD, Gap, Value, ValueType
 from crudsync.rules import Verb
 
 type Record = tuple[Any, ...]
@@ -83,6 +84,8 @@ class Column:
     """The database rewrites it on every update, as with ON UPDATE CURRENT_TIMESTAMP."""
     masked: bool = False
     """Its values are not to be shown. See `masking.py`."""
+    readable: bool = True
+    """False if the login may not select it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +192,8 @@ class Table:
     """A row policy may keep some of its rows from the login."""
     hides_triggers: bool = False
     """It may have triggers that the login is not shown."""
+    hides_columns: bool = False
+    """It may have columns that the login is not shown (MySQL)."""
     indexed: frozenset[str] = frozenset()
     """Columns beyond those of `uniques` that a foreign key could refer to (MySQL)."""
     holds_anything: bool = False
@@ -225,6 +230,25 @@ class Table:
     def picker(self, names: Iterable[str]) -> Callable[[Record], Record]:
         """A function that takes these columns' cells out of a row."""
         return picker(self.positions(names))
+
+    def widened(self, positions: Sequence[int], rows: list[Record]) -> list[Record]:
+        """Rows that have only these cells, in the table's order, with UNREAD for the others."""
+        if len(positions) == len(self.columns):
+            return rows
+        places = {position: place for place, position in enumerate(positions)}
+        pick = picker([places.get(position, -1) for position in range(len(self.columns))])
+        return list(map(pick, map(add, rows, repeat((UNREAD,)))))
+
+    @cached_property
+    def withheld(self) -> frozenset[int]:
+        """The columns that a login with rights on only some may not read."""
+        unreadable = [at for at, column in enumerate(self.columns) if not column.readable]
+        return frozenset(unreadable if len(unreadable) < len(self.columns) else ())
+
+    @cached_property
+    def not_returned(self) -> frozenset[int]:
+        """Those that an insert does not give back. Its primary key it must."""
+        return self.withheld.difference(self.positions(self.primary_key))
 
     @cached_property
     def defaults(self) -> Record:

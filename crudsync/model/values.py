@@ -33,6 +33,11 @@ class Kind(StrEnum):
     ANY = "any"  # a SQLite column without a type: a number, text or bytes, as it comes
 
 
+LARGE: Final = 8000
+"""A value is large if it is longer than this."""
+_OF_ANY_SIZE = frozenset({Kind.TEXT, Kind.JSON, Kind.XML, Kind.BINARY, Kind.OTHER, Kind.ANY})
+
+
 @dataclass(frozen=True, slots=True)
 class ValueType:
     """What a column can hold. A limit of None is no limit."""
@@ -64,6 +69,11 @@ class ValueType:
     as_double: bool = False
     """A decimal that the database keeps as a 64-bit integer or float (SQLite)."""
     labels: tuple[str, ...] = ()
+
+    @property
+    def may_be_large(self) -> bool:
+        """Whether it can hold a value that is not worth reading without need."""
+        return self.kind in _OF_ANY_SIZE and (self.length is None or self.length > LARGE)
 
 
 class Gap(Enum):

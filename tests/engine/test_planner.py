@@ -33,13 +33,14 @@ class InMemory(Snapshot):
     def table(self, name):
         return {KINDS_NAME: KINDS, ITEMS_NAME: ITEMS}[name]
 
-    def find(self, table, key, values, *, lock):
+    def find(self, table, key, values, columns, *, lock):
         pick = table.picker(column.name for column in key)
+        narrow = table.picker(column.name for column in columns)
         found = [row for row in ROWS[table] if pick(row) in values]
-        return [values.index(pick(row)) for row in found], found
+        return [values.index(pick(row)) for row in found], list(map(narrow, found))
 
     def count(self, table, key, values):
-        indexes, _ = self.find(table, key, values, lock=False)
+        indexes, _ = self.find(table, key, values, key, lock=False)
         return [indexes.count(index) for index in range(len(values))]
 
     def equivalents(self, columns, values):

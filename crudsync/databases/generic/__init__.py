@@ -129,21 +129,31 @@ class Generic(CoreSession, Backend):
 
     @override
     def find(
-        self, table: Table, key: Sequence[Column], keys: Sequence[Record], *, lock: bool = False
+        self,
+        table: Table,
+        key: Sequence[Column],
+        keys: Sequence[Record],
+        *,
+        lock: bool = False,
+        columns: Sequence[Column] | None = None,
     ) -> tuple[list[int], list[Record]]:
         if lock:
             self.require_writable(table)
         fetch = self.fetch_locked if lock and self.locking else self.fetch
-        key_of = picker(table.positions(column.name for column in key))
+        columns = columns or table.columns
+        selected = list(dict.fromkeys([*columns, *table.named(column.name for column in key)]))
+        names = [column.name for column in selected]
+        key_of = picker([names.index(column.name) for column in key])
+        statements = self._statements(table)
 
         def rows_of(some_keys: Sequence[Record]) -> list[tuple[Record, Record]]:
-            rows = decoded(table.columns, fetch(self._statements(table).find(key, some_keys)))
-            return [(key_of(row), row) for row in rows]
+            query = statements.find(key, some_keys).with_only_columns(*statements.columns(selected))
+            return [(key_of(row), row) for row in decoded(selected, fetch(query))]
 
         owners, rows = match(table, key, keys, rows_of)
         if lock:
             require_one_spelling(key, keys, owners, map(key_of, rows))
-        return owners, rows
+        return owners, [row[: len(columns)] for row in rows]
 
     @override
     def count(self, table: Table, key: Sequence[Column], keys: Sequence[Record]) -> list[int]:

@@ -172,6 +172,14 @@ class SqlServer(SqlServerSession, SetBased):
         return f"{source} JOIN {self.qualified(table.name)} AS t{hints} ON {on}"
 
     @override
+    def length_and_hash(self, column: Column) -> tuple[str, str] | None:
+        if not self.since_2016:
+            return None  # Until then, HASHBYTES took only 8,000 bytes.
+        value = column.storage.read
+        digest = f"HASHBYTES('SHA2_256', CAST({value} AS varbinary(max)))"
+        return f"DATALENGTH({value})", f"CONVERT(varchar(64), {digest}, 2)"
+
+    @override
     def limited(self, select: str, rows: int) -> str:
         return select.replace("SELECT", f"SELECT TOP {rows:d}", 1)
 

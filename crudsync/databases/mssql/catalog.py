@@ -33,7 +33,10 @@ SELECT c.name,
     CASE WHEN c.user_type_id = TYPE_ID('sys.vector') THEN 'vector'
         ELSE COALESCE(TYPE_NAME(c.system_type_id), TYPE_NAME(c.user_type_id)) END,
     c.max_length, c.precision, c.scale, c.collation_name, c.is_nullable, c.is_identity,
-    c.is_computed, c.is_column_set, c.default_object_id, d.definition, {{period_and_mask}}
+    c.is_computed, c.is_column_set, c.default_object_id, d.definition, {{period_and_mask}},
+    HAS_PERMS_BY_NAME(
+        QUOTENAME(OBJECT_SCHEMA_NAME(c.object_id)) + '.' + QUOTENAME(OBJECT_NAME(c.object_id)),
+        'OBJECT', 'SELECT', QUOTENAME(c.name), 'COLUMN')
 FROM sys.columns AS c LEFT JOIN sys.default_constraints AS d
     ON d.parent_object_id = c.object_id AND d.parent_column_id = c.column_id
 WHERE c.object_id = {P} ORDER BY c.column_id
@@ -100,6 +103,7 @@ class _ColumnRow(NamedTuple):
     is_period: int
     """It is the start or the end of a temporal table's row."""
     masked: bool
+    readable: int | None = None
 
 
 class _IndexRow(NamedTuple):
@@ -189,4 +193,5 @@ def _column(row: _ColumnRow, primary_key: tuple[str, ...]) -> Column:
         identity=bool(row.identity),
         sequence=sequence,
         computed=bool(row.computed or row.is_column_set or row.is_period or is_rowversion),
+        readable=row.readable != 0,
     )

@@ -17,7 +17,7 @@ def insert_then_select(
     """The SQL that inserts what `select` gives, and the query for those rows that follows it."""
     name = backend.qualified(table.name)
     insert = backend.insert_into(table, columns)
-    read_back = f"SELECT {', '.join(backend.reads(table.columns))}"
+    read_back = f"SELECT {', '.join(backend.returned(table, 't.'))}"
     generated = [column for column in table.columns if column.identity and column not in columns]
     has_instead_of_trigger = table.fires(Verb.INSERT, "INSTEAD")
     if has_instead_of_trigger and generated:
@@ -36,7 +36,7 @@ def insert_then_select(
         on = " AND ".join(_key_condition(backend, column) for column in captured)
         source = f"@stored AS s JOIN {name} AS t ON {on}"
     else:
-        captured = list(table.columns)
+        captured = [c for at, c in enumerate(table.columns) if at not in table.not_returned]
         source = "@stored AS t"
     names = [backend.quote(column.name) for column in captured]
     definitions = [f"{backend.quote(column.name)} {_variable_type(column)}" for column in captured]

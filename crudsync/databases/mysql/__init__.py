@@ -9,10 +9,10 @@ from typing import Any, override
 
 import orjson
 
-from crudsync.databases.base import Listing, Statement
+from crudsync.databases.base import Assignment, Listing, Statement
 from crudsync.databases.counter import Describe, RowCounter
 from crudsync.databases.encoding import decoded, encoded, fill, storages_of
-from crudsync.databases.mysql import catalog, counting, types
+from crudsync.databases.mysql import catalog, counting, large_values, types
 from crudsync.databases.mysql.grants import SHOWS_A_TABLE, Grants
 from crudsync.databases.mysql.session import MySQLSession
 from crudsync.databases.session import P
@@ -75,7 +75,11 @@ class MySQL(MySQLSession, SetBased):
         shows_triggers = ["TRIGGER"]
         if self.mariadb and self.version >= (10, 11):
             shows_triggers += ["INSERT", "UPDATE", "DELETE"]
-        return replace(table, hides_triggers=not self._grants.on(name, *shows_triggers))
+        return replace(
+            table,
+            hides_triggers=not self._grants.on(name, *shows_triggers),
+            hides_columns=not self._grants.on(name, *SHOWS_A_TABLE),
+        )
 
     @override
     def identity(self) -> Sequence[object]:
@@ -197,9 +201,14 @@ class MySQL(MySQLSession, SetBased):
         return f"(SELECT * FROM {source} LIMIT {2**63}) AS s JOIN {name} AS t ON {on}"
 
     @override
+    def select_list(self, columns: Sequence[Column]) -> list[str]:
+        selected = super().select_list(columns)
+        if _are_fetched_as_json(columns):
+            return [f"JSON_ARRAY({', '.join(selected)})"]
+        return selected
+
+    @override
     def find_sql(self, table: Table, selected: Sequence[str], join: str, *, lock: bool) -> str:
-        if _is_fetched_as_json(table):
-            selected = [f"JSON_ARRAY({', '.join(selected)})"]
         sql = super().find_sql(table, selected, join, lock=lock)
         if not lock:
             return sql
@@ -207,9 +216,11 @@ class MySQL(MySQLSession, SetBased):
         return f"{sql} FOR UPDATE" if self.mariadb else f"{sql} FOR UPDATE OF t"
 
     @override
-    def fetch(self, table: Table, sql: str, parameters: Sequence[Any]) -> Sequence[Sequence[Any]]:
+    def fetch(
+        self, columns: Sequence[Column], sql: str, parameters: Sequence[Any]
+    ) -> Sequence[Sequence[Any]]:
         rows = self.query(sql, parameters)
-        if _is_fetched_as_json(table):
+        if _are_fetched_as_json(columns):
             return _from_json(rows)
         return rows
 
@@ -217,12 +228,16 @@ class MySQL(MySQLSession, SetBased):
     def scan(
         self, table: Table, columns: Sequence[Column], order: Sequence[Column] = ()
     ) -> Iterator[list[Record]]:
-        if not _is_fetched_as_json(replace(table, columns=columns)):
+        if not _are_fetched_as_json(columns):
             yield from super().scan(table, columns, order)
             return
         selected = [f"JSON_ARRAY({', '.join(self.reads(columns, ''))})"]
         for rows in self.stream(self.select_sql(table, selected, order)):
             yield decoded(columns, _from_json(rows))
+
+    @override
+    def length_and_hash(self, column: Column) -> tuple[str, str]:
+        return "LENGTH({})", "SHA2({}, 256)"
 
     @override
     def count_concurrent(
@@ -242,6 +257,25 @@ class MySQL(MySQLSession, SetBased):
         return f"UPDATE {self.join_sql(table, key, source, on)} SET {assigned}"
 
     @override
+    def updates(
+        self,
+        table: Table,
+        key: Sequence[Column],
+        keys: Sequence[Vector],
+        assignments: Sequence[Assignment],
+    ) -> Iterator[Statement]:
+        columns = [assignment.column for assignment in assignments]
+        vectors = [assignment.values for assignment in assignments]
+        for part in large_values.split(columns, vectors, self.max_packet):
+            own = []
+            for assignment, column, values in zip(assignments, part.columns, part.vectors):
+                some_rows = assignment.partial and column is assignment.column
+                flags = assignment.flags[part.rows] if some_rows else ()
+                own.append(Assignment(column, values, some_rows, flags))
+            own_keys = [vector[part.rows] for vector in keys]
+            yield from map(part.with_variables, super().updates(table, key, own_keys, own))
+
+    @override
     def delete_some(
         self, table: Table, key: Sequence[Column], value: Record, rows: int
     ) -> Statement:
@@ -254,6 +288,12 @@ class MySQL(MySQLSession, SetBased):
 
     @override
     def inserts(
+        self, table: Table, columns: Sequence[Column], vectors: Sequence[Vector]
+    ) -> Iterator[Statement]:
+        for part in large_values.split(columns, vectors, self.max_packet):
+            yield from map(part.with_variables, self._inserts(table, part.columns, part.vectors))
+
+    def _inserts(
         self, table: Table, columns: Sequence[Column], vectors: Sequence[Vector]
     ) -> Iterator[Statement]:
         """Uses VALUES where keys are generated: INSERT ... SELECT would leave gaps in them."""
@@ -325,10 +365,10 @@ def _from_json(rows: Sequence[Record]) -> Sequence[Sequence[Any]]:
     return values
 
 
-def _is_fetched_as_json(table: Table) -> bool:
+def _are_fetched_as_json(columns: Sequence[Column]) -> bool:
     """PyMySQL reads a row as JSON in half the time of separate values. Not every type suits it."""
     return all(
         column.type.kind in _SAFE_IN_JSON
         or (column.type.kind is Kind.TEXT and (column.type.length or 0) < 2**16)
-        for column in table.columns
+        for column in columns
     )

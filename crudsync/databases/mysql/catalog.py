@@ -37,7 +37,7 @@ _VIEW = f"SELECT view_definition FROM information_schema.views WHERE {_THIS}"
 
 _COLUMNS = f"""
 SELECT column_name, CAST(column_type AS CHAR), character_set_name, collation_name,
-    is_nullable = 'YES', CAST(column_default AS CHAR), UPPER(extra)
+    is_nullable = 'YES', CAST(column_default AS CHAR), UPPER(extra), privileges LIKE '%select%'
 FROM information_schema.columns WHERE {_THIS} ORDER BY ordinal_position
 """
 
@@ -97,6 +97,7 @@ class _ColumnRow(NamedTuple):
     nullable: int
     default: str | None
     extra: str
+    readable: int
 
 
 class _IndexRow(NamedTuple):
@@ -210,4 +211,5 @@ def _column(row: _ColumnRow, checks: set[str], *, mariadb: bool) -> Column:
         sequence=sequence,
         computed=any(word in row.extra for word in ("VIRTUAL", "STORED", "PERSISTENT")),
         touched_by_database="ON UPDATE" in row.extra,
+        readable=bool(row.readable),
     )

@@ -7,7 +7,7 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any, override
+from typing import Any, NamedTuple, override
 
 from crudsync.databases.address import Address
 from crudsync.databases.driver import STREAMED_ROWS, DriverSession, import_driver, with_marks
@@ -31,6 +31,13 @@ _MODES = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 _DROPPED_MODES = {"PAD_CHAR_TO_FULL_LENGTH", "EMPTY_STRING_IS_NULL", "ORACLE", "MSSQL", ""}
 _LONG_TEXT = 10_000
 _HOW_TO_LOCK = "Locking rows needs UPDATE or DELETE on that table, or LOCK TABLES on its database."
+
+
+class Variable(NamedTuple):
+    """Follows a statement's parameters, to have a variable of the session set before it runs."""
+
+    name: str
+    value: bytes
 
 
 class MySQLSession(DriverSession):
@@ -122,6 +129,9 @@ class MySQLSession(DriverSession):
     @override
     def _send(self, sql: str, parameters: Sequence[Any]) -> None:
         """Sends long texts as base64, because PyMySQL is slow at text that needs escaping."""
+        while parameters and isinstance(parameters[-1], Variable):
+            self._set_in_parts(parameters[-1])
+            parameters = parameters[:-1]
         long_texts = [
             index
             for index, value in enumerate(parameters)
@@ -138,6 +148,21 @@ class MySQLSession(DriverSession):
             if size > self.max_packet:
                 raise self._too_long()  # The server would hang up.
         super()._send(sql, parameters)
+
+    def _set_in_parts(self, variable: Variable) -> None:
+        name, value = variable
+        if len(value) > self.max_packet:  # CONCAT would give NULL.
+            raise InputError(
+                f"A value of {len(value):,} bytes cannot be written: the server's"
+                f" max_allowed_packet is {self.max_packet:,} bytes.",
+                "Raise that above the size of the value.",
+            )
+        size = self.max_packet // 2
+        for start in range(0, len(value), size):
+            part = f"FROM_BASE64('{b64encode(value[start : start + size]).decode()}')"
+            if start:
+                part = f"CONCAT({name}, {part})"
+            self.cursor.execute(f"SET {name} = {part}")
 
     @override
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Record]:
@@ -165,9 +190,9 @@ class MySQLSession(DriverSession):
 
     def _too_long(self) -> InputError:
         return InputError(
-            "A row is too large to be read and journalled whole: the server's max_allowed_packet"
+            "A value is too large to be sent or read whole: the server's max_allowed_packet"
             f" is {self.max_packet:,} bytes.",
-            "Raise that to six times the size of the largest row.",
+            "Raise that to six times the size of the largest value.",
         )
 
     @override

@@ -185,8 +185,8 @@ def _date_or_time(declared: str, name: str, scale: int) -> ColumnType:
 def _binary(declared: str, name: str, size: int) -> ColumnType:
     length = _BYTES_BY_PREFIX.get(name.removesuffix("blob"), size)
     carrier = f"VARCHAR({2 * size + 2})" if 0 < size < 500 else _LONG
-    encode, decode = per_value(bytes.hex), per_value(bytes.fromhex)
-    storage = Storage(carrier, "HEX({})", "UNHEX({})", encode=encode, decode=decode)
+    # Read as it is: a function's result, unlike a stored value, must fit max_allowed_packet.
+    storage = Storage(carrier, write="UNHEX({})", encode=per_value(bytes.hex))
     return ValueType(Kind.BINARY, declared, length=length, padded=name == "binary"), storage
 
 

@@ -176,16 +176,29 @@ class PostgreSQL(PostgreSQLSession, SetBased):
 
     @override
     def find(
-        self, table: Table, key: Sequence[Column], keys: Sequence[Record], *, lock: bool = False
+        self,
+        table: Table,
+        key: Sequence[Column],
+        keys: Sequence[Record],
+        *,
+        lock: bool = False,
+        columns: Sequence[Column] | None = None,
     ) -> tuple[list[int], list[Record]]:
         """Reads twice under a row policy: FOR UPDATE skips rows that may be seen, not updated."""
         if not (lock and self.locking and table.hides_rows):
-            return super().find(table, key, keys, lock=lock)
-        _, locked_rows = super().find(table, key, keys, lock=True)
-        key_positions, rows = super().find(table, key, keys)
+            return super().find(table, key, keys, lock=lock, columns=columns)
+        _, locked_rows = super().find(table, key, keys, lock=True, columns=key)
+        key_positions, rows = super().find(table, key, keys, columns=columns)
         if len(rows) > len(locked_rows):
             self.unlocked |= {table}
         return key_positions, rows
+
+    @override
+    def length_and_hash(self, column: Column) -> tuple[str, str]:
+        value = as_bytes = column.storage.read
+        if column.type.kind is not Kind.BINARY:
+            as_bytes = f"convert_to({value}, current_setting('server_encoding'))"
+        return f"octet_length({value})", f"encode(sha256({as_bytes}), 'hex')"
 
     @override
     def count_concurrent(

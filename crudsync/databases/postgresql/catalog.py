@@ -61,7 +61,8 @@ SELECT attname, format_type(type, sizes), format_type(type, -1),
     attidentity <> '', attgenerated <> '',
     coalesce(
         pg_get_serial_sequence(attrelid::regclass::text, attname),
-        substring(pg_get_expr(adbin, adrelid) FROM '^nextval\\(''(.*)''::regclass\\)$'))
+        substring(pg_get_expr(adbin, adrelid) FROM '^nextval\\(''(.*)''::regclass\\)$')),
+    has_column_privilege(attrelid, attnum, 'SELECT')
 FROM typed JOIN pg_attribute USING (attrelid, attnum)
 JOIN pg_type t ON t.oid = type AND typtype <> 'd'
 LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
@@ -146,6 +147,7 @@ class _ColumnRow(NamedTuple):
     identity: bool
     computed: bool
     sequence: str | None
+    readable: bool
 
 
 class _UniqueRow(NamedTuple):
@@ -206,4 +208,5 @@ def _column(row: _ColumnRow, *, has_code_page: bool) -> Column:
         identity=row.identity,
         sequence=row.sequence,
         computed=row.computed,
+        readable=row.readable,
     )

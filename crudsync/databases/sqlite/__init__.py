@@ -1,5 +1,6 @@
 """SQLite, through the standard library."""
 
+import hashlib
 import socket
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,11 @@ class SQLite(SQLiteSession, SetBased):
     restores_orphans = True
     flag = types.UNCONVERTED
     fingerprint = "lower(rtrim({}))"
+
+    @override
+    def prepare(self) -> None:
+        super().prepare()
+        self.connection.create_function("crudsync_hash", 1, _hash, deterministic=True)
 
     # The catalogue
 
@@ -77,6 +83,10 @@ class SQLite(SQLiteSession, SetBased):
         names = "".join(f", column{index + 2} AS c{index}" for index in range(len(vectors)))
         source = f"(SELECT column1 AS n{names} FROM (VALUES {rows})) AS s"
         return source, list(chain.from_iterable(zip(*vectors)))
+
+    @override
+    def length_and_hash(self, column: Column) -> tuple[str, str]:
+        return "length({})", "crudsync_hash(CAST({} AS BLOB))"
 
     @override
     def as_stored(self, column: Column, values: Vector) -> list[Any]:
@@ -173,6 +183,10 @@ class SQLite(SQLiteSession, SetBased):
             f"{self.quote(column.name)} IS {fill(column.storage.match or '{}', P)}"
             for column in key
         )
+
+
+def _hash(value: bytes) -> str:
+    return hashlib.sha256(value).hexdigest()
 
 
 def _encoded_rows(columns: Sequence[Column], rows: Sequence[Record]) -> Iterator[Record]:

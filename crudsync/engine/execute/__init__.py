@@ -3,6 +3,7 @@
 writer                        tries each batch, and narrows a refusal down to its row
 batch_writer, statements      send one batch, and prove that each of its changes happened
 stored_rows                   the rows that the database stored otherwise than planned
+unread_cells                  what triggers did to the cells that the plan has not read
 row_counts, expected_counts   the database's own count of changed rows, against the plan's
 """
 
@@ -14,6 +15,7 @@ from crudsync.databases.catalog import Catalog
 from crudsync.engine.execute.batch_writer import BatchWriter, WriteSettings, require_rights
 from crudsync.engine.execute.row_counts import RowCounts, counting
 from crudsync.engine.execute.stored_rows import StoredRows
+from crudsync.engine.execute.unread_cells import UnreadCells
 from crudsync.engine.execute.writer import Writer
 from crudsync.model.plan import Change, Plan
 from crudsync.model.results import Problem
@@ -36,6 +38,7 @@ class Written:
     # The rest is for `verify`.
     settings: WriteSettings
     stored: StoredRows
+    unread: UnreadCells
     counts: RowCounts
     advance_sequences: Callable[[], None]
 
@@ -58,6 +61,7 @@ def execute(catalog: Catalog, plan: Plan, settings: WriteSettings) -> Iterator[W
             gave_up=writer.gave_up,
             settings=settings,
             stored=batch_writer.stored,
+            unread=batch_writer.unread,
             counts=counts,
             advance_sequences=batch_writer.advance_sequences,
         )

@@ -13,6 +13,7 @@ from crudsync.databases.base import Answer, Backend, NewRows, Write
 from crudsync.engine.execute import statements
 from crudsync.engine.execute.row_counts import RowCounts
 from crudsync.engine.execute.stored_rows import StoredRows
+from crudsync.engine.execute.unread_cells import ColumnName, UnreadCells
 from crudsync.errors import RefusedError
 from crudsync.model.changes import ChangeSet
 from crudsync.model.plan import Batch, Change, Plan
@@ -35,6 +36,8 @@ class WriteSettings:
     """Give up after this many refused rows."""
     suspects: Set[tuple[ChangeSet, int]] = frozenset()
     """Rows, by index, that may have ended an earlier transaction. Each gets its own statement."""
+    read_whole: Set[ColumnName] = frozenset()
+    """Columns in which an earlier attempt saw a trigger change a large value."""
 
 
 class BatchWriter:
@@ -53,6 +56,7 @@ class BatchWriter:
             outcomes = [sheet.outcomes[index] for index in sheet.partial_deletes]
             self._partial_deletes.update(each for each in outcomes if isinstance(each, Change))
         self.stored = StoredRows()
+        self.unread = UnreadCells(backend, plan, self.stored, settings.read_whole)
         self.in_flight: list[Change] = []
         """The changes of the statement whose answer was last waited for."""
 
@@ -128,7 +132,7 @@ class BatchWriter:
         """Raises unless the answer proves the write, and keeps what it tells of new rows."""
         changes = planned.changes
         if isinstance(write.content, NewRows):
-            self.stored.update(zip(changes, answer.rows))
+            self.stored.note_inserted(planned.table, changes, answer.rows)
             for column, vector in zip(write.content.columns, write.content.vectors):
                 if column.sequence:
                     self._explicit.setdefault(column, []).append(vector)
@@ -157,7 +161,7 @@ class BatchWriter:
     def _read_back(self, batch: Batch) -> int:
         """Raises if a change did not happen. Returns how many rows the database has rewritten."""
         stored = self.stored
-        rewritten = 0
+        rewritten = set()
         for change, row in stored.read(self._backend, batch.table, batch.key, batch.changes):
             if bool(row) != bool(change.new):
                 raise _not_made()
@@ -167,9 +171,11 @@ class BatchWriter:
                 raise _not_made()
             cells = zip(stored.after(change), row)
             if any(sent != now and sent is not UNKNOWN for sent, now in cells):
-                rewritten += 1
+                rewritten.add(change)
             stored[change] = row
-        return rewritten
+        if self._counts.is_counting:
+            rewritten |= self.unread.rewritten(batch)
+        return len(rewritten)
 
 
 def require_rights(backend: Backend, plan: Plan) -> None:

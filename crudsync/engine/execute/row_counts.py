@@ -72,6 +72,11 @@ class RowCounts:
         """Whether writing again with `each_batch` could trace a surplus to its row."""
         return bool(self._counter and not self._counter.at_the_end and not self._each_batch)
 
+    @property
+    def is_counting(self) -> bool:
+        """Whether the database's count is being checked at all."""
+        return self._counter is not None
+
     def before_batch(self) -> None:
         """Reads the count, unless there is a baseline already."""
         if self._counter and self._baseline is None:

@@ -12,7 +12,7 @@ from operator import is_, itemgetter, ne
 from crudsync.databases.base import Assignment, Backend, NewRows, Statement
 from crudsync.model.plan import Batch, Change, Plan
 from crudsync.model.schema import Column, picker
-from crudsync.model.values import UNKNOWN, Gap, Kind
+from crudsync.model.values import UNKNOWN, UNREAD, Gap, Kind
 from crudsync.rules import Verb
 
 _UNCHANGED_BY_CASE = {Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.TEXT, Kind.BOOLEAN, Kind.DATE}
@@ -87,7 +87,7 @@ def updates(backend: Backend, group: Batch) -> Iterator[Statement]:
         # Naming a column stops the database from setting it, as with ON UPDATE CURRENT_TIMESTAMP.
         named = {assignment.column for assignment in assignments}
         for column, values in zip(table.columns, group.new):
-            if column.touched_by_database and column not in named:
+            if column.touched_by_database and column not in named and values[0] is not UNREAD:
                 assignments.append(Assignment(column, values))
     keys = [group.old[position] for position in group.key]
     return backend.updates(table, table.at(group.key), keys, assignments)

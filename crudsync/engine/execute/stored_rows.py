@@ -5,17 +5,24 @@ written. Later changes need them, such as the insert of a new parent's child, an
 are put into a copy of the plan.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress, count, repeat
+from operator import is_not
 
 from crudsync.databases.base import Backend
 from crudsync.model.plan import Batch, Change, GeneratedKey, Plan, has_generated_key
 from crudsync.model.schema import Record, Table, picker
-from crudsync.model.values import UNKNOWN
+from crudsync.model.values import UNKNOWN, UNREAD, Value
 
 
 class StoredRows(dict[Change, Record]):
     """For each change that may have left another row than the planned one, the row that it left."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.uncovered: dict[Change, dict[int, tuple[Value, Value]]] = {}
+        """For an update, the old and new values of cells that it has as UNREAD, and should not."""
 
     def before(self, change: Change) -> Record:
         """The row that a change found."""
@@ -61,24 +68,61 @@ class StoredRows(dict[Change, Record]):
     def read(
         self, backend: Backend, table: Table, key: Sequence[int], changes: Sequence[Change]
     ) -> Iterator[tuple[Change, Record]]:
-        """Each change whose key is known, with the row that has that key now, or an empty one."""
+        """Each change whose key is known, with the row that has that key now, or an empty one.
+
+        Only the cells that the change has are read.
+        """
         pick = picker(key)
-        readable, values = [], []
+        groups: dict[tuple[bool, ...], dict[Change, Record]] = {}
+        readable = []
         for change in changes:
-            value = pick(self.after(change) or self._filled_in(self.before(change)))
+            after = self.after(change)
+            value = pick(after or self._filled_in(self.before(change)))
             if UNKNOWN not in value:
                 readable.append(change)
-                values.append(value)
-        found: list[Record] = [()] * len(readable)
-        for index, row in zip(*backend.find(table, table.at(key), values)):
-            if found[index]:
-                row = _closest(self.after(readable[index]), [found[index], row])
-            found[index] = row
-        return zip(readable, found)
+                was_read = tuple(map(is_not, after, repeat(UNREAD)))
+                groups.setdefault(was_read, {})[change] = value
+        if () in groups and len(groups) > 1:  # Deleted rows need no query of their own.
+            deleted = groups.pop(())
+            groups[min(groups, key=sum)] |= deleted
+        found: dict[Change, Record] = {}
+        for was_read, values in groups.items():
+            positions = set(compress(count(), was_read)) - table.withheld
+            found |= self._read_columns(backend, table, key, values, sorted(positions.union(key)))
+        return ((change, found.get(change, ())) for change in readable)
+
+    def note_inserted(
+        self, table: Table, changes: Sequence[Change], rows: Sequence[Record]
+    ) -> None:
+        """Keeps the rows that an insert gave back."""
+        if table.not_returned:
+            pairs = zip(changes, rows)
+            rows = [_with_cells(row, self.after(each), table.not_returned) for each, row in pairs]
+        self.update(zip(changes, rows))
+
+    def _read_columns(
+        self,
+        backend: Backend,
+        table: Table,
+        key: Sequence[int],
+        values: Mapping[Change, Record],
+        positions: Sequence[int],
+    ) -> dict[Change, Record]:
+        changes, columns = list(values), table.at(positions)
+        indexes, rows = backend.find(table, table.at(key), list(values.values()), columns=columns)
+        found: dict[Change, Record] = {}
+        for index, row in zip(indexes, table.widened(positions, rows)):
+            change = changes[index]
+            if table.withheld and change.new:
+                row = _with_cells(row, self.after(change), table.withheld.difference(key))
+            if change in found:
+                row = closest(self.after(change), [found[change], row])
+            found[change] = row
+        return found
 
     def amend(self, plan: Plan) -> Plan:
         """A copy of the plan with these rows in it, or the plan itself if there are none."""
-        if not self:
+        if not (self or self.uncovered):
             return plan
         copies: dict[Change, Change] = {}
         batches = []
@@ -95,15 +139,19 @@ class StoredRows(dict[Change, Record]):
         """The change as it really happened. Changes must come in the order that they were made."""
         old, new = self.before(change), self.after(change)
         differs = old is not change.old or new is not change.new
-        if not (differs or change.effects or change.before in copies):
+        uncovered = self.uncovered.get(change)
+        if not (differs or uncovered or change.effects or change.before in copies):
             return change
         before = change.before and copies.get(change.before, change.before)
         copy = Change(change.verb, old, new, change.row_id, before, change.change_set, change.index)
         copies[change] = copy
         if differs:
             self[change] = new
-        if differs and change.old:
-            unasked = changed_columns(old, new) - changed_columns(change.old, change.new)
+        if uncovered:
+            pairs = [uncovered.get(at, pair) for at, pair in enumerate(zip(old, new))]
+            copy.old, copy.new = zip(*pairs)
+        if (differs or uncovered) and change.old:
+            unasked = changed_columns(copy.old, copy.new) - changed_columns(change.old, change.new)
             copy.touched = sorted(unasked)
         if change.effects:
             effects = [
@@ -132,6 +180,11 @@ def changed_columns(old: Record, new: Record) -> set[int]:
     return {position for position, (was, now) in enumerate(zip(old, new)) if was != now}
 
 
-def _closest(planned: Record, rows: list[Record]) -> Record:
+def _with_cells(row: Record, other: Record, positions: Container[int]) -> Record:
+    """A row with some of its cells taken from another."""
+    return tuple(other[at] if at in positions else cell for at, cell in enumerate(row))
+
+
+def closest(planned: Record, rows: list[Record]) -> Record:
     """Of rows that share a key, the one that has most cells in common with the planned one."""
     return max(rows, key=lambda row: sum(one == other for one, other in zip(planned, row)))

@@ -6,6 +6,7 @@ touch. What the simulation needed and did not find in the cache is then fetched 
 simulation starts again. It ends when nothing was missing, which is mostly the first time.
 
     snapshot, cache, keys, prefetch      what the database holds
+    needed_cells, whole_rows             which cells of that are read
     pending_rows, constraints            what it would hold partway through the run
     simulate, table_order                the loop over the rows, and which rows must wait
     lookups, row_identity, decide        which row is meant, and what is to happen to it
@@ -14,14 +15,17 @@ simulation starts again. It ends when nothing was missing, which is mostly the f
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from crudsync.engine.plan.batching import batches
 from crudsync.engine.plan.cache import SnapshotCache
 from crudsync.engine.plan.constraints import Constraints
-from crudsync.engine.plan.keys import Keys
+from crudsync.engine.plan.keys import Keys, tables_without_a_stable_key
+from crudsync.engine.plan.needed_cells import NeededCells, notes_on_withheld
 from crudsync.engine.plan.prefetch import prefetch_counts
 from crudsync.engine.plan.simulate import Simulation
 from crudsync.engine.plan.snapshot import DatabaseSnapshot, Snapshot
+from crudsync.engine.plan.whole_rows import read_whole_rows
 from crudsync.model.changes import ChangeSet
 from crudsync.model.plan import Plan, PriorOutcomes
 from crudsync.options import Options
@@ -40,8 +44,10 @@ class Planner:
         self._options = options
         change_sets = [change_set for stage in stages for change_set in stage]
         snapshot.require_no_aliases(change_sets)
-        self._cache = SnapshotCache(snapshot)
-        self._keys = Keys(self._cache, change_sets, cascade=options.cascade)
+        unstable = tables_without_a_stable_key(change_sets, cascade=options.cascade)
+        needed = NeededCells(snapshot, change_sets, unstable, cascade=options.cascade)
+        self._cache = SnapshotCache(snapshot, needed)
+        self._keys = Keys(self._cache, change_sets, unstable)
         prefetch_counts(self._fresh_constraints())
 
     def plan(self, prior_outcomes: PriorOutcomes) -> Plan:
@@ -57,10 +63,16 @@ class Planner:
             if self._cache.fetch_missing():
                 continue
             if not late_failures:
-                batched = list(batches(simulation.segments, constraints))
-                return Plan(list(simulation.sheet_plans.values()), batched, simulation.unseen)
+                return self._finished(simulation, constraints)
             for change_set, index, problems in late_failures:
                 decided.setdefault(change_set, {})[index] = problems
+
+    def _finished(self, simulation: Simulation, constraints: Constraints) -> Plan:
+        if self._cache.needed.may_lack_whole_rows:
+            read_whole_rows(self._cache.snapshot, simulation.segments)
+        batched = list(batches(simulation.segments, constraints))
+        plan = Plan(list(simulation.sheet_plans.values()), batched, simulation.unseen)
+        return replace(plan, notes=list(notes_on_withheld(plan)))
 
     def _fresh_constraints(self) -> Constraints:
         return Constraints(self._cache, self._keys, cascade=self._options.cascade)

@@ -87,7 +87,7 @@ class _Scheduler:
         self._is_server = constraints.snapshot.is_server
         self._uniques = [unique.values for unique in constraints.uniques.get(table, ())]
         self._has_unreadable_uniques = table.has_unreadable_uniques or any(
-            column.computed
+            column.computed or not column.readable
             for unique in table.uniques
             for column in table.at(table.positions(unique.columns))
         )

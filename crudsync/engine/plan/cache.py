@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import override
 
 from crudsync.engine.plan.key_ranges import by_key_range
+from crudsync.engine.plan.needed_cells import NeededCells, Selection, by_columns
 from crudsync.engine.plan.snapshot import Snapshot
 from crudsync.model.plan import has_generated_key
 from crudsync.model.schema import Column, Record, Table
@@ -34,6 +35,10 @@ class Collation:
         if not has_generated_key(value):
             self.note([value])
         return value
+
+    def known(self, values: Iterable[Record]) -> list[Record]:
+        """The canonical values of those that have been noted."""
+        return [self._canonical[value] for value in values if value in self._canonical]
 
     def note(self, values: Iterable[Record]) -> None:
         """Has the next fetch compare these values with all the others."""
@@ -110,8 +115,11 @@ class CachedCounts(CachedColumns):
 class CachedRows(CachedColumns):
     """The stored rows that have a value."""
 
-    def __init__(self, table: Table, positions: tuple[int, ...], collation: Collation) -> None:
+    def __init__(
+        self, table: Table, positions: tuple[int, ...], collation: Collation, selection: Selection
+    ) -> None:
         super().__init__(table, positions, collation)
+        self.selection = selection
         self.lock = False
         self.fetched: set[Record] = set()
         self.row: dict[Hashable, Record] = {}
@@ -133,8 +141,20 @@ class CachedRows(CachedColumns):
         values = [value for value in values if value not in self.fetched]
         if snapshot.is_server:
             values = by_key_range(values, values)
-        indexes, rows = snapshot.find(self.table, key, values, lock=self.lock)
+        usual, wider = self.selection
+        if not self.collation.exact:
+            wider = [(more, self.collation.known(keys)) for more, keys in wider]
+        for columns, group in by_columns(usual.union(self.positions), wider, values).items():
+            self._fetch_columns(snapshot, key, group, sorted(columns))
         self.fetched.update(values)
+        self.selection = Selection(usual)  # The keys of the change sets all come in one fetch.
+
+    def _fetch_columns(
+        self, snapshot: Snapshot, key: Sequence[Column], values: list[Record], positions: list[int]
+    ) -> None:
+        table = self.table
+        indexes, rows = snapshot.find(table, key, values, table.at(positions), lock=self.lock)
+        rows = table.widened(positions, rows)
         size_before = len(self.row)
         self.row.update(zip(map(values.__getitem__, indexes), rows))
         if len(self.row) - size_before == len(rows):
@@ -151,8 +171,9 @@ class CachedRows(CachedColumns):
 class SnapshotCache:
     """All that has been read from a snapshot. It lasts from one simulation to the next."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, needed: NeededCells) -> None:
         self.snapshot = snapshot
+        self.needed = needed
         self._collations: dict[Hashable, Collation] = {}
         self._counts: dict[Hashable, CachedCounts] = {}
         self._rows: dict[Hashable, CachedRows] = {}
@@ -177,7 +198,7 @@ class SnapshotCache:
         self, table: Table, positions: tuple[int, ...], collation: Collation, *, lock: bool
     ) -> CachedRows:
         """The table's rows by these columns. They are locked if any caller asks for that."""
-        new = CachedRows(table, positions, collation)
+        new = CachedRows(table, positions, collation, Selection(self.needed.always(table)))
         rows = self._rows.setdefault((table, positions, collation), new)
         rows.lock |= lock
         return rows

@@ -71,7 +71,8 @@ class Constraints:
     def pending(self, table: Table) -> PendingTable:
         """A table as it is at this point of the simulation."""
         if table not in self._pending:
-            self._pending[table] = PendingTable(table, self._stable_key(table))
+            always_read = self.cache.needed.always(table)
+            self._pending[table] = PendingTable(table, self._stable_key(table), always_read)
         return self._pending[table]
 
     def apply_to(self, table: Table) -> bool:
@@ -109,6 +110,8 @@ class Constraints:
                 continue  # The rule table keeps the key unique.
             if any(column.computed for column in table.at(positions)):
                 continue  # Its value is not known until it is stored.
+            if not table.withheld.isdisjoint(positions):
+                continue
             counts = self.cache.counts(table, positions, self.cache.collation(table, positions))
             index = CountIndex(counts, includes_nulls=unique.nulls_clash)
             self.pending(table).indexes.append(index)
@@ -118,6 +121,14 @@ class Constraints:
         """Whether the login sees enough of the other end of one of a table's foreign keys."""
         if not self.snapshot.can_see(foreign_key):
             return False
+        ends = (
+            (foreign_key.child, foreign_key.columns),
+            (foreign_key.parent, foreign_key.parent_columns),
+        )
+        for name, columns in ends:
+            end = self.snapshot.table(name)
+            if not end.withheld.isdisjoint(end.positions(columns)):
+                return False
         inbound = foreign_key.parent == table.name
         other = self.snapshot.table(foreign_key.child if inbound else foreign_key.parent)
         if other in self.keys.tables:

@@ -19,14 +19,14 @@ class Keys:
     """The keys of a run's change sets, and the stored rows that have them."""
 
     def __init__(
-        self, cache: SnapshotCache, change_sets: Sequence[ChangeSet], *, cascade: bool
+        self, cache: SnapshotCache, change_sets: Sequence[ChangeSet], unstable: set[Table]
     ) -> None:
         self.change_sets = change_sets
         self.stored: dict[ChangeSet, CachedRows] = {}
         """For each change set, its table's rows by its key."""
         self.tables: dict[Table, CachedRows] = {}
         """The same for each table that has a change set. The rows are of no use if `unstable`."""
-        self.unstable = _tables_without_a_stable_key(change_sets, cascade=cascade)
+        self.unstable = unstable
         """The tables in which a key's value does not stand for one row throughout the run."""
         self.repeating = self.unstable | {each.table for each in change_sets if each.lookups}
         """The tables in which two rows of the run may have the same row id."""
@@ -38,6 +38,8 @@ class Keys:
             # Locking takes the right to update, which a login that only adds may lack.
             lock = not change_set.only_adds
             rows = cache.rows(table, key, cache.collation(table, key), lock=lock)
+            if table not in self.tables:
+                rows.selection = cache.needed.by_key(table)
             self.stored[change_set] = self.tables[table] = rows
             values = list(compress(change_set.keys, has_key[change_set]))
             rows.request(values)
@@ -57,7 +59,7 @@ class Keys:
         return [collation.canonical(key) if usable else object() for key, usable in rows]
 
 
-def _tables_without_a_stable_key(change_sets: Sequence[ChangeSet], *, cascade: bool) -> set[Table]:
+def tables_without_a_stable_key(change_sets: Sequence[ChangeSet], *, cascade: bool) -> set[Table]:
     """Those that go by several keys, by none, or by one that a cascade may change."""
     several_tables = len({change_set.table for change_set in change_sets}) > 1
     first_keys: dict[Table, tuple[int, ...]] = {}

@@ -4,23 +4,24 @@ A `PendingTable` keeps the latest change to each row. Its indexes answer what co
 know, such as how many rows have some value, by adding those changes to what the cache holds.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Set
 from functools import cached_property
 from typing import override
 
 from crudsync.engine.plan.cache import CachedColumns, CachedCounts, CachedRows
 from crudsync.model.plan import Change, has_generated_key
 from crudsync.model.schema import Record, Table, picker
-from crudsync.model.values import UNKNOWN
+from crudsync.model.values import UNKNOWN, UNREAD
 
 
 class PendingTable:
     """One table, with the changes that have been simulated so far."""
 
-    def __init__(self, table: Table, by_key: CachedRows | None) -> None:
+    def __init__(self, table: Table, by_key: CachedRows | None, always_read: Set[int]) -> None:
         """`by_key` has the stored rows, if the values of its key are the table's row ids."""
         self.table = table
         self._by_key = by_key
+        self._contents = picker(sorted(always_read))
         self.stored: dict[Hashable, Record] = {}
         """The rows as they were before the run, by row id."""
         self.ambiguous: dict[Hashable, list[Record]] = {}
@@ -55,25 +56,27 @@ class PendingTable:
     def by_row_id(self, rows: list[Record]) -> dict[Hashable, Record]:
         """Gives row ids to stored rows that were found by other columns than the key.
 
-        A row that no change set names goes by its whole contents, and by a number too, as a table
-        without a key can hold the same row twice.
+        A row that no change set names goes by the cells that are always read, and by a number too,
+        as a table without a key can hold the same row twice.
         """
         found: dict[Hashable, Record] = {}
         copies: dict[Record, int] = {}
         for row in rows:
-            copy = copies.get(row, 0)
-            copies[row] = copy + 1
-            if copy == 0 and row in self._row_ids:
-                found[self._row_ids[row]] = row
+            contents = self._contents(row)
+            copy = copies.get(contents, 0)
+            copies[contents] = copy + 1
+            if copy == 0 and contents in self._row_ids:
+                row_id = self._row_ids[contents]
+                found[row_id] = self.stored[row_id]  # By its key, more of it may have been read.
             else:
-                found[row, copy] = row
+                found[contents, copy] = row
         return found
 
     @cached_property
     def _row_ids(self) -> dict[Record, Hashable]:
         if not self._by_key:
             return {}
-        return {row: row_id for row_id, row in self._by_key.row.items()}
+        return {self._contents(row): row_id for row_id, row in self._by_key.row.items()}
 
 
 class Index:
@@ -90,11 +93,11 @@ class Index:
         self._added: Record | None = None
 
     def value(self, row: Record) -> Record | None:
-        """A row's canonical value. None if there is no row, or its value is NULL or unknown."""
+        """A row's canonical value. None if there is no row, or its value is NULL or not known."""
         if not row:
             return None
         value = self._pick(row)
-        if UNKNOWN in value or (None in value and not self._includes_nulls):
+        if UNKNOWN in value or UNREAD in value or (None in value and not self._includes_nulls):
             return None
         return self.canonical(value)
 

@@ -12,9 +12,9 @@ from crudsync.engine.plan.pending_rows import CountIndex
 from crudsync.model.changes import ChangeSet
 from crudsync.model.results import Action
 from crudsync.model.schema import Record, picker
-from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.model.values import BLANK, UNKNOWN, UNREAD
 
-_NO_VALUE = frozenset({None, BLANK, UNKNOWN})
+_NO_VALUE = frozenset({None, BLANK, UNKNOWN, UNREAD})
 
 
 def prefetch_counts(constraints: Constraints) -> None:

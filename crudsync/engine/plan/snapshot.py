@@ -9,10 +9,12 @@ from typing import Protocol, override
 from crudsync.databases.catalog import Catalog
 from crudsync.engine.plan import aliases
 from crudsync.engine.plan.blind_spots import find_blind_spots
+from crudsync.errors import InputError
 from crudsync.model.changes import ChangeSet
 from crudsync.model.plan import BlindSpot
 from crudsync.model.schema import Column, ForeignKey, Record, Table, TableName
 from crudsync.rules import Verb
+from crudsync.wording import some_of
 
 
 class Snapshot(Protocol):
@@ -37,9 +39,15 @@ class Snapshot(Protocol):
     # Rows
 
     def find(
-        self, table: Table, key: Sequence[Column], values: Sequence[Record], *, lock: bool
+        self,
+        table: Table,
+        key: Sequence[Column],
+        values: Sequence[Record],
+        columns: Sequence[Column],
+        *,
+        lock: bool,
     ) -> tuple[list[int], list[Record]]:
-        """The rows that have these values, after a list of which value each has, by its index."""
+        """Some columns of the rows that have these values, after the index of each one's value."""
 
     def count(self, table: Table, key: Sequence[Column], values: Sequence[Record]) -> list[int]:
         """How many rows have each of these values."""
@@ -101,9 +109,23 @@ class DatabaseSnapshot(Snapshot):
 
     @override
     def find(
-        self, table: Table, key: Sequence[Column], values: Sequence[Record], *, lock: bool
+        self,
+        table: Table,
+        key: Sequence[Column],
+        values: Sequence[Record],
+        columns: Sequence[Column],
+        *,
+        lock: bool,
     ) -> tuple[list[int], list[Record]]:
-        return self._backend.find(table, key, values, lock=lock)
+        withheld = [column.name for column in columns if not column.readable]
+        if withheld and table.withheld and values:
+            why = "A row is read before it is changed, and whole before it is deleted."
+            grant = f"SELECT ({', '.join(withheld)}) ON {self._backend.qualified(table.name)}"
+            raise InputError(
+                f"This login cannot read {some_of(withheld)} of {table.label}. {why}",
+                f"It needs: GRANT {grant} TO this login.",
+            )
+        return self._backend.find(table, key, values, lock=lock, columns=columns)
 
     @override
     def count(self, table: Table, key: Sequence[Column], values: Sequence[Record]) -> list[int]:

@@ -5,12 +5,13 @@ rows that a later cascade or trigger changed, keys that another session has adde
 database's count of all the rows that it changed.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from crudsync.databases.catalog import Catalog
 from crudsync.engine.execute import Written
 from crudsync.engine.execute.row_counts import SurplusError
+from crudsync.engine.execute.unread_cells import ColumnName
 from crudsync.engine.verify.duplicate_keys import duplicate_keys
 from crudsync.engine.verify.end_state import EndState
 from crudsync.model.plan import Change, Plan
@@ -20,7 +21,7 @@ from crudsync.model.schema import Table
 
 @dataclass(frozen=True)
 class Verified:
-    """What the checks found. The run may commit unless it has `failures` or must `count_again`."""
+    """What the checks found. The run may commit unless it has `failures` or must `write_again`."""
 
     plan: Plan
     """The plan with its rows as they were really stored. The same object if nothing differs."""
@@ -33,6 +34,13 @@ class Verified:
     """The tables from which a trigger removed a row that the plan updated."""
     count_again: bool = False
     """The count of changed rows is off. Writing again with `count_each_batch` will tell why."""
+    read_whole: Set[ColumnName] = frozenset()
+    """A trigger changed large values of these. Writing again with `read_whole` will keep them."""
+
+    @property
+    def write_again(self) -> bool:
+        """Whether it takes another attempt to judge the run."""
+        return self.count_again or bool(self.read_whole)
 
 
 def verify(catalog: Catalog, plan: Plan, written: Written) -> Verified:
@@ -48,6 +56,9 @@ def verify(catalog: Catalog, plan: Plan, written: Written) -> Verified:
         failures.setdefault(change, problem)
     if failures:
         return Verified(plan, failures)
+    written.unread.finish()
+    if written.unread.needed_whole:
+        return Verified(plan, read_whole=written.unread.needed_whole)
     try:
         side_effects = written.counts.finish()
     except SurplusError:
@@ -59,6 +70,6 @@ def verify(catalog: Catalog, plan: Plan, written: Written) -> Verified:
     return Verified(
         written.stored.amend(plan),
         side_effects=side_effects,
-        notes=[*written.counts.notes, *end_state.notes],
+        notes=[*written.counts.notes, *end_state.notes(written.unread.changed)],
         removed_by_triggers=list(end_state.removed_by_triggers),
     )

@@ -6,7 +6,7 @@ caused it. An exact row is judged by `exact_rows`. Any other difference is just 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from crudsync.databases.base import Backend
@@ -15,7 +15,7 @@ from crudsync.engine.verify.exact_rows import ExactRows
 from crudsync.model.changes import spelled_out
 from crudsync.model.plan import Change, Plan
 from crudsync.model.results import Problem
-from crudsync.model.schema import Record, Table, picker
+from crudsync.model.schema import Column, Record, Table, picker
 from crudsync.model.values import UNKNOWN
 
 
@@ -46,10 +46,9 @@ class EndState:
         self.removed_by_triggers: dict[Table, None] = {}
         """The tables in which `check` found an updated row gone, as an ordered set."""
 
-    @property
-    def notes(self) -> list[str]:
-        """What `check` found that is worth telling, but fails no row."""
-        return self._exact_rows.notes
+    def notes(self, also_changed: Iterable[tuple[Table, Column]]) -> list[str]:
+        """What is worth telling but fails no row, with the unread columns that have changed."""
+        return self._exact_rows.notes(also_changed) if self._exact else []
 
     def check(self) -> dict[Change, Problem]:
         """Returns the rows that fail. Others that differ from the plan are noted as stored."""
@@ -72,7 +71,9 @@ class EndState:
         latest: defaultdict[Table, dict[Hashable, _LastChange]] = defaultdict(dict)
         for batch in self._plan.batches:
             # By now, another row may have been given the value of a key that is not unique.
-            key = batch.table.positions(batch.table.primary_key) or batch.key
+            key = batch.table.positions(batch.table.primary_key)
+            if not key or batch.table.withheld.intersection(key):
+                key = batch.key
             if batch.changes[0].change_set.by_value:
                 key = ()
             rows = latest[batch.table]

@@ -6,7 +6,7 @@ updated_at or updated_by. No write could get that exact, so it is only named in 
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
@@ -30,9 +30,10 @@ class ExactRows:
         self._stored = stored
         self._excused: dict[str, None] = {}
 
-    @property
-    def notes(self) -> list[str]:
-        """Names the columns in which a difference has been let through."""
+    def notes(self, also_changed: Iterable[tuple[Table, Column]]) -> list[str]:
+        """Names the columns in which a difference has been let through, and these too."""
+        for table, column in also_changed:
+            self._excused[f"{table.label}.{column.name}"] = None
         if not self._excused:
             return []
         return [f"The database has set its own value in: {', '.join(self._excused)}."]
