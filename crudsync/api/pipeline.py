@@ -37,7 +37,7 @@ def run_pipeline(job: Job, context: Context, attempt: Attempt) -> Result | Attem
                 if planned.is_doomed or written.failures or written.ended_by is not None:
                     return retries.after_writing(planned, written)
                 verified = verify(context.catalog, planned.plan, written)
-            if verified.failures or verified.count_again:
+            if verified.failures or verified.write_again:
                 return retries.after_verifying(planned, verified)
             planned = planned.as_stored(verified)
             result = results.written(planned, verified)

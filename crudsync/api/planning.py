@@ -7,6 +7,7 @@ from crudsync.api.context import Context, Work
 from crudsync.api.transaction import Transaction
 from crudsync.background import Background
 from crudsync.engine.execute.statements import sql_of
+from crudsync.engine.execute.unread_cells import ColumnName
 from crudsync.engine.plan import Planner
 from crudsync.engine.verify import Verified
 from crudsync.errors import CrudsyncError, UnavailableError
@@ -40,6 +41,8 @@ class Attempt:
     restarts: int = 0
     rows_rewritten: int = 0
     count_each_batch: bool = False
+    read_whole: frozenset[ColumnName] = frozenset()
+    """The columns in which a trigger changes large values, which undo needs."""
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,8 @@ def _result(planned: Planned, status: Status, last_notes: Sequence[str]) -> Resu
     context, plan = planned.context, planned.plan
     backend = context.catalog.backend
     notes = [] if status is Status.ROLLED_BACK else list(notes_on_undo(plan, planned.outlook))
+    if status is not Status.ROLLED_BACK:
+        notes += plan.notes
     notes += planned.work.notes
     made = "Made" if status is Status.COMMITTED else "Would make"
     notes += [f"{made} a table: {backend.create_sql(table)}" for table in planned.new_tables]

@@ -29,6 +29,7 @@ def write_settings(planned: Planned) -> WriteSettings:
         commits=not (planned.is_doomed or options.rehearse),
         most_failures=None if options.keep_going else _MOST_TRACED - len(attempt.refused),
         suspects={(sheets[number].change_set, index) for number, index in attempt.suspects},
+        read_whole=attempt.read_whole,
     )
 
 
@@ -58,6 +59,8 @@ def after_verifying(planned: Planned, verified: Verified) -> Result | Attempt:
     """For a write that went through, but did not leave what was planned."""
     if verified.count_again:
         return replace(planned.attempt, count_each_batch=True)
+    if verified.read_whole:
+        return replace(planned.attempt, read_whole=planned.attempt.read_whole | verified.read_whole)
     return _after_failures(planned, verified.failures, gave_up=False)
 
 

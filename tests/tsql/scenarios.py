@@ -114,6 +114,8 @@ def use_table(backend, table):
     key, value = table.columns
     sample = b"1" if key.type.kind is Kind.BINARY else 1
     backend.find(table, [key], [(sample,), (None,)])
+    if value.type.may_be_large:
+        backend.find(table, [key], [(sample,)], columns=backend.abridged(value))
     backend.count(table, [key], [(sample,)])
     backend.size(table)
     backend.select(table, table.columns, [key], "1 = 1 -- The user's own.", limit=5)
