@@ -6,6 +6,7 @@ from typing import Unpack
 
 from crudsync.api.process import collector_paused
 from crudsync.api.reading import download, find_files, read_file
+from crudsync.errors import NoFilesError
 from crudsync.model.results import Written
 from crudsync.model.sheets import Sheet
 from crudsync.options import MergeOptions, StrPath, checked
@@ -30,5 +31,7 @@ def merge(
             file = read_file(fetched, settings, None)
             sheets += file.sheets
             notes += file.notes
+        if not sheets:  # Every file was a zip of other things.
+            raise NoFilesError("No file to merge was found.", " ".join(notes))
         written = write_merged(path, sheets, settings)
     return replace(written, notes=list(dict.fromkeys([*notes, *written.notes])))

@@ -29,6 +29,8 @@ def edited_sheets(name: str, data: bytes) -> list[Sheet] | None:
     Any other file has none. A report does not keep its old cells, so it counts as edited once it
     has been saved again.
     """
+    if "EncryptedPackage".encode("utf-16-le") in data:
+        return None  # It may be an export that was edited, and then given a password.
     try:
         with reading(name):
             archive = Archive(name, data)
