@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from crudsync.cli.commands import app
-from crudsync.options import ApplyOptions, MergeOptions, Options, UndoOptions
+from crudsync.options import ApplyOptions, MergeOptions, Options, SyncOptions, UndoOptions
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))  # Only pytest does this by itself.
 from cli_support import ROOT, crudsync
@@ -48,7 +48,7 @@ def test_the_flags_are_the_options_of_the_api(command, options):
 
 
 def test_each_keyword_of_the_api_has_a_field():
-    assert get_type_hints(ApplyOptions).keys() == get_type_hints(Options).keys()
+    assert get_type_hints(SyncOptions).keys() == get_type_hints(Options).keys()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,278 @@
+"""The job of `sync` and `diff`: complete lists are compared with their tables."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property, partial
+from itertools import chain
+from typing import NamedTuple
+
+from crudsync.api.context import Context, FileWork, Work
+from crudsync.api.reading import download
+from crudsync.api.sheet_job import find_tables, read_files
+from crudsync.changes.bind import BoundSheet
+from crudsync.changes.headers import position_of, require_columns
+from crudsync.changes.lists.compare import Comparison, compare_all
+from crudsync.changes.lists.files import FileList, bind_list
+from crudsync.changes.lists.guards import objections
+from crudsync.changes.lists.sifting import CompleteList, Part
+from crudsync.changes.lists.tables import source_of, table_list
+from crudsync.changes.lists.terms import Terms, terms_for
+from crudsync.databases.catalog import Catalog
+from crudsync.engine.outcomes import SheetRows, known, with_masked_cells
+from crudsync.errors import InputError
+from crudsync.journal.records import Mark, SheetRow
+from crudsync.journal.writing import SheetRecord
+from crudsync.model.changes import ChangeSet
+from crudsync.model.plan import SheetPlan
+from crudsync.model.results import Action, Outcome, Result, Row
+from crudsync.model.schema import Table
+from crudsync.model.sheets import BadCell, Sheet, Source
+from crudsync.options import Options
+from crudsync.rules import RULES
+from crudsync.workbooks.cells import PLACEHOLDER
+
+_NO_ACTION_COLUMN = "\0"
+"""A header that no file has, so that a column called Action is read as any other."""
+_NOT_EXPORTED = BadCell(
+    PLACEHOLDER, "It stands for a value that was too long to export.", "--ignore its column."
+)
+
+
+class Entry(NamedTuple):
+    """A sheet, or a table of another database, that is all or part of one table's list."""
+
+    source: Source
+    table: Table
+    bound: BoundSheet | None = None
+    file_hash: str | None = None
+
+
+def list_reading(options: Options) -> Options:
+    """The options under which every row of a file is read as a row of a list."""
+    return replace(options, action=Action.UPSERT, action_column=_NO_ACTION_COLUMN)
+
+
+def files_job(sources: Sequence[Source], context: Context, unseen: str | None = None) -> ListJob:
+    """Reads and binds some files. `unseen` is why more files may belong to the lists."""
+    catalog, options = context.catalog, context.options
+    now = datetime.now().replace(microsecond=0)
+    terms: dict[Table, Terms] = {}
+    entries = []
+    notes: list[str] = []
+    with catalog.backend.transaction(write=False):
+        files = read_files(download(sources), replace(context, options=list_reading(options)))
+        sheets = [(file, _as_list(sheet)) for file in files for sheet in file.sheets]
+        tables = find_tables([sheet for _, sheet in sheets], context)
+        for done, ((file, sheet), table) in enumerate(zip(sheets, tables)):
+            options.progress("Checking values", done, len(sheets) if sheets[1:] else None)
+            if table not in terms:
+                terms[table] = terms_for(table, file.source, catalog, options, now)
+            bound = bind_list(sheet, terms[table], catalog, options, now)
+            if not options.report:
+                bound = replace(bound, sheet=sheet.without_cells())
+            entries.append(Entry(file.source, table, bound, file.hash))
+            notes += bound.notes
+    lists = []
+    for table, own in terms.items():
+        bound_sheets = [each.bound for each in entries if each.bound and each.table is table]
+        why = unseen
+        if any(each.sheet.problems or each.sheet.left_out for each in bound_sheets):
+            why = "a listed row is hidden, or cannot be read"
+        parts = [each.change_set for each in bound_sheets]
+        lists.append(FileList(own, parts, options.blank == "null", why))
+    return ListJob(lists, entries, [*chain(*(file.notes for file in files)), *notes], context)
+
+
+def _as_list(sheet: Sheet) -> Sheet:
+    """An exported workbook is a list like any other: all its cells count, edited or not."""
+    if not sheet.exported:
+        return sheet
+    cells = [[_NOT_EXPORTED if cell == PLACEHOLDER else cell for cell in c] for c in sheet.cells]
+    return replace(sheet, exported=None, cells=cells)
+
+
+def tables_job(names: Sequence[str], source: Catalog, context: Context) -> ListJob:
+    """Makes a list of each named table of another database. No row is read yet."""
+    catalog, options = context.catalog, context.options
+    now = datetime.now().replace(microsecond=0)
+    lists = []
+    entries: list[Entry] = []
+    with catalog.backend.transaction(write=False):
+        found = {_source_table(source, name): name for name in names}
+        for table, name in found.items():
+            wanted = options.table or (name if catalog.find(name) else table.name.name)
+            target = catalog.require(wanted, "Name the table to change with --table.")
+            if any(entry.table is target for entry in entries):
+                raise InputError(f"Several tables of --from would be the list for {target.label}.")
+            origin = source_of(source.backend, table)
+            terms = terms_for(target, origin, catalog, options, now)
+            lists.append(table_list(source.backend, table, terms, catalog, options, now))
+            entries.append(Entry(origin, target))
+    for name in options.set:
+        if all(position_of(name, entry.table) is None for entry in entries):
+            require_columns([name], entries[0].table, "--set")
+    notes = [note for each in lists for note in each.notes]
+    return ListJob(lists, entries, notes, context, source.backend.snapshot)
+
+
+def _source_table(source: Catalog, name: str) -> Table:
+    try:
+        return source.require(name)
+    except InputError as error:
+        raise InputError(f"--from {source.backend.label}: {error.message}", error.hint) from None
+
+
+@dataclass(eq=False)
+class ListJob:
+    """Lists to bring their tables in line with, in one transaction."""
+
+    lists: Sequence[CompleteList]
+    entries: Sequence[Entry]
+    notes: Sequence[str]
+    context: Context
+    reading: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Surrounds the reading of the lists."""
+    _written: Sequence[Comparison] = field(default=(), init=False)
+
+    @property
+    def tables(self) -> list[Table]:
+        """The tables that the lists are for."""
+        return [each.terms.table for each in self.lists]
+
+    @property
+    def sheets(self) -> list[BoundSheet]:
+        """The sheets that a result's first groups of rows belong to."""
+        return [entry.bound for entry in self.entries if entry.bound]
+
+    def prepare(self, new_tables: Sequence[Table]) -> Work:
+        """Compares the lists with their tables, and leaves the planner only what differs."""
+        comparisons = self._compare()
+        of_table = {each.terms.table: iter(each.parts) for each in comparisons}
+        parts = [next(of_table[entry.table]) for entry in self.entries]
+        missing = [each.missing.change_set for each in comparisons if each.missing.change_set]
+        by_file: dict[Source, list[ChangeSet]] = {}
+        records = {}
+        for entry, part in zip(self.entries, parts):
+            by_file.setdefault(entry.source, []).append(part.change_set)
+            records[part.change_set] = partial(_record, entry, entry.table in new_tables)
+        records |= dict.fromkeys(missing, partial(_record, None, False))
+        if not (new_tables or any(records)):
+            records.clear()  # There is no run to record.
+        options = self.context.options
+        return Work(
+            # A missing row goes first, as a listed one may be about to take its unique values.
+            [[*missing, *(part.change_set for part in parts)]],
+            records,
+            notes=[*self.notes, *(note for each in comparisons for note in each.missing.notes)],
+            files=[FileWork(source.name, own, None) for source, own in by_file.items()],
+            objection=lambda plan: next(objections(comparisons, options, plan), None),
+            completed=partial(self._completed, parts),
+        )
+
+    def _compare(self) -> Sequence[Comparison]:
+        """A write that is tried again keeps its rows, as those that were refused go by index."""
+        backend = self.context.catalog.backend
+        if self._written:
+            return self._written
+        with self.reading():
+            comparisons = compare_all(self.lists, backend, self.context.options)
+        if backend.locking:
+            self._written = comparisons
+        return comparisons
+
+    def _completed(self, parts: Sequence[Part], result: Result) -> Result:
+        """Puts back the rows that agree, and moves the missing ones after the lists' own."""
+        missing = len(result.groups) - len(parts)
+        groups = []
+        for entry, part, rows in zip(self.entries, parts, result.groups[missing:]):
+            assert isinstance(rows, SheetRows)
+            whole = entry.bound.change_set if entry.bound else None
+            groups.append(ListRows(rows, rows.good, part, whole))
+        last = range(len(groups), len(result.groups))
+        return replace(result, groups=[*groups, *result.groups[:missing]], missing=last)
+
+
+def _record(entry: Entry | None, makes_table: bool, plan: SheetPlan) -> SheetRecord:
+    """It has no hash of the path or of the rows, so that `apply` never takes it for applied."""
+    row = SheetRow(0, 0, *plan.change_set.table.name, failed=len(plan.problems))
+    if entry:
+        texts = entry.source.name, entry.source.path  # They may hold bytes that are no text.
+        name, path = (text.encode(errors="replace").decode() for text in texts)
+        row = row._replace(
+            file_name=name,
+            file_path=path,
+            file_hash=entry.file_hash,
+            sheet_name=plan.change_set.sheet,
+        )
+    return SheetRecord(row, {Mark.CREATED: [True]} if makes_table else {})
+
+
+@dataclass(eq=False)
+class ListRows:
+    """A sheet's rows as a `RowGroup`: those that were planned, among those that agree."""
+
+    differing: SheetRows
+    good: Outcome
+    part: Part
+    whole: ChangeSet | None
+    """All the sheet's rows. Those of another database that agree are only counted."""
+
+    @cached_property
+    def tally(self) -> Counter[tuple[str, Action | None, Outcome]]:
+        """How many rows there are of each table, action and outcome."""
+        agreeing = self.part.listed - len(self.part.indexes)
+        unchanged = (self.part.change_set.table.label, Action.EDIT, Outcome.SKIPPED)
+        return self._planned.tally + Counter({unchanged: agreeing})
+
+    @property
+    def notable(self) -> Sequence[int]:
+        """The indexes of the rows that did not fail, but have a warning."""
+        if self.whole is None:
+            return self._planned.notable
+        return sorted(self.part.indexes[index] for index in self._planned.notable)
+
+    def where(self, outcome: Outcome) -> Iterator[Row]:
+        """The rows that have this outcome."""
+        if outcome is Outcome.SKIPPED:
+            return (row for row in self if row.outcome is outcome)
+        return self._planned.where(outcome)
+
+    def __len__(self) -> int:
+        return len(self._planned if self.whole is None else self.whole)
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int, /) -> Row:
+        whole = self.whole
+        if whole is None:
+            return self._planned[index]
+        if index in self._places:
+            return self._planned[self._places[index]]
+        columns = whole.table.at(whole.key)
+        key = {
+            column.name: known(whole.vectors[at][index]) for at, column in zip(whole.key, columns)
+        }
+        row = Row(
+            whole.file,
+            whole.sheet,
+            whole.row_numbers[index],
+            whole.table.label,
+            Action.EDIT,
+            key,
+            Outcome.SKIPPED,
+            {},
+            reason=RULES[Action.EDIT].same.reason,
+        )
+        return with_masked_cells(row, (column.name for column in columns if column.masked))
+
+    @cached_property
+    def _planned(self) -> SheetRows:
+        return replace(self.differing, good=self.good)
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {index: place for place, index in enumerate(self.part.indexes)}
