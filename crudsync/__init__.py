@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from crudsync.api.history import history as history
     from crudsync.api.history import init as init
     from crudsync.api.merge import merge as merge
+    from crudsync.api.sync import diff as diff
+    from crudsync.api.sync import sync as sync
     from crudsync.api.undo import undo as undo
     from crudsync.errors import CrudsyncError as CrudsyncError
     from crudsync.errors import InputError as InputError
@@ -34,6 +36,7 @@ _MODULES = {
     "api.export": ["export"],
     "api.history": ["history", "init"],
     "api.merge": ["merge"],
+    "api.sync": ["diff", "sync"],
     "api.undo": ["undo"],
     "errors": [
         "CrudsyncError",

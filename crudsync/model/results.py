@@ -183,9 +183,7 @@ class Result:
     missing: Sequence[int] = ()
     """The indexes of the groups of stored rows that a list lacks. They are the last groups."""
     differs: bool | None = None
-    """From `diff`: whether tables and lists differ. None if a bad row leaves that in doubt."""
-    compared: bool = False
-    """Whether this is from `diff`."""
+    """Whether `diff` found that tables and lists differ. None from any other command."""
 
     @property
     def tally(self) -> Counter[tuple[str, Action | None, Outcome]]:

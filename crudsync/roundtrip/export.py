@@ -1,7 +1,9 @@
 """Writes tables to a workbook that people edit and send back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 from crudsync.errors import InputError
@@ -36,8 +38,20 @@ _MAX_DECIMALS_SHOWN = 6
 _MAX_COLUMNS = MAX_COLUMNS - 2  # Less the action and the row id.
 
 
+class Edits(NamedTuple):
+    """What is typed into a table's tab already. Rows beyond the table's own are new ones."""
+
+    actions: Sequence[Action]
+    cells: Sequence[Mapping[int, Cell]]
+    """For each column, by row."""
+
+
 def write_export(
-    path: Path, tables: Sequence[ExportTable], progress: Progress, database: str | None = None
+    path: Path,
+    tables: Sequence[ExportTable],
+    progress: Progress,
+    database: str | None = None,
+    edits: Sequence[Edits] = (),
 ) -> list[str]:
     """Writes a tab for each table, and returns what the user should know about them."""
     from crudsync.workbooks.writer import new_workbook  # openpyxl is slow to import.
@@ -80,12 +94,28 @@ def write_export(
             ]
             row_ids = Column(baseline.row_id_header, range(1, len(table.rows) + 1), hidden=True)
             frozen = 2 if baseline.columns[0] in table.key else 1
-            rows = range(2, len(table.rows) + 2)
-            workbook.add_tab(name, [action, *data, row_ids], rows, frozen_columns=frozen)
+            columns = [action, *data, row_ids]
+            if edits:
+                columns = _with_edits(columns, edits[number - 1])
+            rows = range(2, len(columns[-1].cells) + 2)
+            workbook.add_tab(name, columns, rows, frozen_columns=frozen)
             tabs.append(Tab(name, table.name, baseline=baseline))
             notes += _notes(table, name, action, data)
         workbook.add_hidden_sheet(tabs)
     return notes
+
+
+def _with_edits(columns: Sequence[Column], edits: Edits) -> list[Column]:
+    if len(edits.actions) >= MAX_ROWS:
+        raise InputError(f"There are more changes than the {MAX_ROWS - 1:,} that a sheet holds.")
+    action, *others = columns
+    edited = [replace(action, cells=[each.upper() for each in edits.actions])]
+    for column, typed in zip(others, [*edits.cells, {}]):
+        padded = [*column.cells, *[None] * (len(edits.actions) - len(column.cells))]
+        cells = list(map(typed.get, range(len(padded)), padded))
+        highlights = {row: Style.CHANGED for row in typed if row < len(column.cells)}
+        edited.append(replace(column, cells=cells, highlights=highlights))
+    return edited
 
 
 def _action_column(table: ExportTable) -> Column:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import crudsync
-from crudsync.cli.commands import apply, demo, files, journal
+from crudsync.cli.commands import apply, demo, files, journal, lists
 from crudsync.cli.parameters import Panel, option
 from crudsync.cli.parsing import Command, Group
 
@@ -47,6 +47,12 @@ _add(
     "apply changes.xlsx --db shop.db --dry-run",
     "apply prices.csv --table products --action edit --key sku",
 )
+_add(
+    lists.sync,
+    "sync products.csv --db shop.db --missing delete --dry-run",
+    "sync kinds parts --from staging.db --db shop.db --missing delete",
+)
+_add(lists.diff, "diff products.csv --db shop.db --out drift.xlsx")
 _add(files.export, "export products --db shop.db --out products.xlsx")
 _add(journal.history, "history --db shop.db", "history 12 --db shop.db")
 _add(journal.undo, "undo 12 --db shop.db --dry-run")
