@@ -5,11 +5,13 @@ a parameter in `cli/api_options.py`.
 """
 
 import datetime
+import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
-from typing import Annotated, Any, Literal, TypedDict, get_args
+from typing import Annotated, Any, Literal, SupportsIndex, TypedDict, get_args
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action, Progress, Result, no_progress
@@ -151,7 +153,11 @@ def as_names(value: object) -> tuple[str, ...]:
 def as_pairs(name: str, value: object) -> dict[str, Any]:
     """The `Pairs` given for the option `name`, as a dict."""
     if isinstance(value, Mapping):
+        if not all(isinstance(key, str) for key in value):
+            raise InputError(f"{_flag(name)} takes a dict whose keys are text.")
         return dict(value)
+    if not isinstance(value, Iterable):
+        raise wrong_kind(name, "a dict, or a list of NAME=VALUE", value)
     pairs = {}
     for pair in as_names(value):
         left, equals, right = pair.partition("=")
@@ -166,25 +172,75 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def wrong_kind(name: str, wanted: str, value: object, hint: str | None = None) -> InputError:
+    """The error for an argument that only Python could give. The value may hold a password."""
+    return InputError(f"{name} takes {wanted}, not {type(value).__name__}.", hint)
+
+
 # A check takes an option's name and the caller's value, and returns the value that `Options` keeps.
 
 
 def _switch(name: str, value: object) -> bool:
     if not isinstance(value, bool):
-        raise InputError(f"{_flag(name)} is true or false, not {value!r}.")
+        raise wrong_kind(name, "True or False", value)
     return value
 
 
-def _text(name: str, value: object) -> object:
-    if not isinstance(value, bool | str | PathLike):
-        raise InputError(f"{_flag(name)} takes text, not {value!r}.")
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise wrong_kind(name, "text", value)
     return value
+
+
+def _path(name: str, value: object) -> str:
+    path = value.__fspath__() if isinstance(value, PathLike) else value
+    if not isinstance(path, str):
+        raise wrong_kind(name, "a path, as a str or a Path", value)
+    if not path or "\0" in path:
+        raise InputError(f"{_flag(name)} needs a path.")
+    return path
 
 
 def _number(name: str, value: object) -> float:
-    if not isinstance(value, int | float) or not value >= 0:  # `value < 0` would let NaN pass.
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
         raise InputError(f"{_flag(name)} takes a number, 0 or more.")
     return value
+
+
+def _count(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or value.__index__() < 0:
+        raise InputError(f"{_flag(name)} takes a whole number, 0 or more.")
+    return value.__index__()
+
+
+def _function(name: str, value: object) -> object:
+    if not callable(value):
+        raise wrong_kind(name, "a function", value)
+    return value
+
+
+def _database(name: str, value: Any) -> object:
+    path = value.__fspath__() if isinstance(value, PathLike) else value
+    is_async = getattr(getattr(value, "dialect", None), "is_async", False)
+    if isinstance(path, str) or (hasattr(value, "raw_connection") and not is_async):
+        return value
+    hint = None
+    if is_async:
+        hint = "Pass an Engine that has a blocking driver, and call crudsync in a thread."
+    elif hasattr(value, "render_as_string"):
+        hint = "Pass create_engine(url)."
+    elif hasattr(value, "commit"):
+        hint = "crudsync runs its own transactions, so pass the Engine or the URL."
+    wanted = "a URL, a connection string, the path of a SQLite file or a SQLAlchemy Engine"
+    raise wrong_kind(name, wanted, value, hint)
+
+
+def _run(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+        raise wrong_kind(name, "a run's number, such as result.run", value)
+    if not 0 <= value.__index__() < 2**31:
+        raise InputError(f"There is no run {value}.", "`crudsync history` lists the runs.")
+    return value.__index__()
 
 
 def _date(name: str, value: object) -> datetime.date:
@@ -195,7 +251,18 @@ def _date(name: str, value: object) -> datetime.date:
 
 
 def _names(name: str, value: object) -> tuple[str, ...]:
-    return as_names(value)
+    wanted = "text, or a list of such"
+    if isinstance(value, bytes | Mapping) or not isinstance(value, Iterable):
+        raise wrong_kind(name, wanted, value)
+    names = (value,) if isinstance(value, str) else tuple(value)
+    for each in names:
+        if not isinstance(each, str):
+            raise wrong_kind(name, wanted, each)
+    return names
+
+
+def _name_pairs(name: str, value: object) -> dict[str, str]:
+    return {left: _text(name, right) for left, right in as_pairs(name, value).items()}
 
 
 def _one_of(*choices: str) -> Callable[[str, object], str]:
@@ -213,12 +280,6 @@ def _action_words(name: str, value: object) -> dict[str, str]:
     return {word.strip().upper(): _one_of(*Action)(name, action) for word, action in pairs}
 
 
-def _count(name: str, value: object) -> int:
-    if type(value) is not int or value < 0:
-        raise InputError(f"{_flag(name)} takes a whole number, 0 or more.")
-    return value
-
-
 def _some_text(name: str, value: object) -> str:
     if not isinstance(value, str) or not value:
         raise InputError(f"{_flag(name)} takes text, not {value!r}.")
@@ -226,7 +287,8 @@ def _some_text(name: str, value: object) -> str:
 
 
 def _headers(name: str, value: object) -> tuple[str, ...]:
-    return tuple(header.strip() for listed in as_names(value) for header in listed.split(","))
+    names = _names(name, value)
+    return tuple(header.strip() for listed in names for header in listed.split(","))
 
 
 def _null_words(name: str, value: object) -> str | tuple[str, ...]:
@@ -285,10 +347,6 @@ def _plan_id(name: str, value: object) -> object:
     return _text(name, value)
 
 
-def _unchecked(name: str, value: object) -> object:
-    return value
-
-
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """Every option, as the stages read it. A field gives its type, its check and its default."""
@@ -301,6 +359,8 @@ class Options:
     order: Annotated[str | None, _one_of("name", "modified")] = None
     sheet: Annotated[Sequence[str], _names] = ()
     table: Annotated[str | None, _text] = None
+    name: Annotated[str | None, _text] = None
+    """What to call a source that is in memory, and so has no path."""
     action: Annotated[Action | None, _one_of(*Action)] = None
     action_column: Annotated[str | None, _text] = None
     action_word: Annotated[Mapping[str, Action], _action_words] = field(default_factory=dict)
@@ -318,29 +378,29 @@ class Options:
     trim: Annotated[bool, _switch] = False
     fill_down: Annotated[Sequence[str], _names] = ()
     value: Annotated[Mapping[str, Mapping[str, str]], _replacements] = field(default_factory=dict)
-    progress: Annotated[Progress, _unchecked] = no_progress
+    progress: Annotated[Progress, _function] = no_progress
 
     missing: Annotated[str | None, _one_of("delete", "keep")] = None
     missing_set: Annotated[Mapping[str, Any], as_pairs] = field(default_factory=dict)
     scope: Annotated[Sequence[str], _names] = ()
-    from_db: Annotated[Any, _unchecked] = field(default=None, repr=False)
+    from_db: Annotated[Any, _database] = field(default=None, repr=False)
 
     dry_run: Annotated[bool, _switch] = False
     rehearse: Annotated[bool, _switch] = False
     expect: Annotated[str | None, _plan_id] = None
     cascade: Annotated[bool, _switch] = False
-    max_deletes: Annotated[int | None, _number] = None
+    max_deletes: Annotated[int | None, _count] = None
     lock_timeout: Annotated[float, _number] = 30
     show_sql: Annotated[bool, _switch] = False
     note: Annotated[str | None, _text] = None
     journal_schema: Annotated[str | None, _text] = None
-    confirm: Annotated[Callable[[Result], bool] | None, _unchecked] = None
+    confirm: Annotated[Callable[[Result], bool] | None, _function] = None
     """Shown a preview while no lock is held. That plan is applied only if it answers True."""
     mask: Annotated[Sequence[str], _names] = ()
     unmask: Annotated[Sequence[str], _names] = ()
 
     key: Annotated[Sequence[str], _names] = ()
-    map: Annotated[Mapping[str, str], as_pairs] = field(default_factory=dict)
+    map: Annotated[Mapping[str, str], _name_pairs] = field(default_factory=dict)
     ignore: Annotated[Sequence[str], _names] = ()
     set: Annotated[Mapping[str, Any], as_pairs] = field(default_factory=dict)
     blank: Annotated[str, _one_of("keep", "null")] = "keep"
@@ -352,13 +412,25 @@ class Options:
     create: Annotated[bool, _switch] = False
     no_journal: Annotated[bool, _switch] = False
     again: Annotated[bool, _switch] = False
-    report: Annotated[StrPath | None, _text] = None
+    archive: Annotated[StrPath | None, _path] = None
+    rejects: Annotated[StrPath | None, _path] = None
+    report: Annotated[StrPath | None, _path] = None
     overwrite: Annotated[bool, _switch] = False
 
     @property
     def null_words(self) -> tuple[str, ...]:
         """The cells that mean NULL."""
         return as_names(self.null_word)
+
+    @cached_property
+    def day(self) -> datetime.date:
+        """What `{date}` stands for. It stays the same if the command goes on past midnight."""
+        return self.date or datetime.date.today()
+
+    @property
+    def is_preview(self) -> bool:
+        """Whether nothing is to be committed."""
+        return self.dry_run or self.rehearse
 
 
 _MUTUALLY_EXCLUSIVE = (("dry_run", "rehearse"), ("per_file", "expect"), ("missing", "missing_set"))
@@ -370,17 +442,50 @@ def checked(given: Mapping[str, Any], taken: type = ApplyOptions) -> Options:
     `taken` is the command's TypedDict. Any other option would have no effect, and so is refused.
     """
     defaults = Options()
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in given.items():
         if name not in Options.__annotations__:
-            raise InputError(f"There is no option called {name}.")
+            raise unknown_option(name, taken.__annotations__)
         if value is None:
             continue
         if name not in taken.__annotations__ and value != getattr(defaults, name):
             raise InputError(f"This command does not take {name}.", "Leave it out.")
-        _, check = get_args(Options.__annotations__[name])
-        values[name] = check(name, value)
+        values[name] = _check_of(name)(name, value)
     for one, other in _MUTUALLY_EXCLUSIVE:
         if values.get(one) and values.get(other):
             raise InputError(f"{_flag(one)} and {_flag(other)} cannot be used together.")
     return Options(**values)
+
+
+def unknown_option(name: str, taken: Collection[str]) -> InputError:
+    """The error for a keyword that a function does not have."""
+    from difflib import get_close_matches  # It would slow every start.
+
+    nearest = get_close_matches(name.lower(), taken, n=1)
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"It takes {', '.join(sorted(taken))}."
+    return InputError(f"There is no option called {name}.", hint)
+
+
+def _check_of(name: str) -> Callable[[str, object], object]:
+    check: Callable[[str, object], object] = get_args(Options.__annotations__[name])[1]
+    return check
+
+
+_OTHER_ARGUMENTS: Mapping[str, Callable[[str, object], object]] = {
+    **dict.fromkeys(("out", "directory"), _path),
+    **dict.fromkeys(("tables", "columns"), _names),
+    **dict.fromkeys(("prune", "limit"), _count),
+    **dict.fromkeys(("empty", "sql"), _switch),
+    "where": _text,
+    "db": _database,
+    "run": _run,
+}
+
+
+def checked_argument(name: str, value: object) -> object:
+    """Checks a named parameter of a public function, as the option of its name would be."""
+    if name in _OTHER_ARGUMENTS:
+        return _OTHER_ARGUMENTS[name](name, value)
+    if name in Options.__annotations__:
+        return _check_of(name)(name, value)
+    return value

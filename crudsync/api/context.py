@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from crudsync.api.process import Interrupts, collector_paused
+from crudsync.api.process import Interrupts
 from crudsync.databases import Database, connect
 from crudsync.databases.catalog import Catalog
 from crudsync.engine.plan.snapshot import DatabaseSnapshot, Snapshot
@@ -37,7 +37,6 @@ def open_context(db: Database, options: Options) -> Iterator[Context]:
     """Connects, for as long as the command takes."""
     with (
         Interrupts() as interrupts,
-        collector_paused(),
         connect(db, options.lock_timeout, create=options.create) as backend,
     ):
         catalog = Catalog(backend, Masks(options.mask, options.unmask))

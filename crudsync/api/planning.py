@@ -10,7 +10,7 @@ from crudsync.engine.execute.statements import sql_of
 from crudsync.engine.execute.unread_cells import ColumnName
 from crudsync.engine.plan import Planner
 from crudsync.engine.verify import Verified
-from crudsync.errors import CrudsyncError, UnavailableError
+from crudsync.errors import CrudsyncError, PlanChangedError, UnavailableError
 from crudsync.journal.undo.obstacles import (
     UndoOutlook,
     outlook_after_writing,
@@ -121,7 +121,7 @@ def objection_to(planned: Planned) -> CrudsyncError | None:
     """Why the plan must not be written, if it is not the one that was approved, or too large."""
     expected, limit = planned.attempt.expected_plan, planned.context.options.max_deletes
     if expected and expected.strip().lower() != planned.id:
-        return CrudsyncError(
+        return PlanChangedError(
             f"The plan is now {planned.id}, not {expected}.",
             "The sheet or the data has changed. Preview it again.",
         )

@@ -40,8 +40,12 @@ class Secrets:
     def add_options(self, options: Mapping[str, Any]) -> None:
         """Learns the secrets among a command's options, which may have come from a job file."""
         self._texts += options.get("sources") or []
-        self._texts += [options.get("db") or "", options.get("from_db") or ""]
+        self._texts += [options.get(name) or "" for name in ("db", "from_db", "archive", "rejects")]
         self._values += _pair_values(options.get("storage_option"))
+
+    def add_values(self, values: Iterable[str]) -> None:
+        """Learns secrets that a job file took from the environment."""
+        self._values += values
 
     def mask_in_own_message(self, message: str) -> str:
         """For crudsync's messages, which may repeat a password that was typed in a wrong place."""

@@ -16,6 +16,7 @@ from crudsync.output.progress import ProgressLine
 from crudsync.output.screen import Screen, is_terminal
 from crudsync.output.summary import Summary
 from crudsync.output.verdict import show_next_steps, show_question, show_verdict
+from crudsync.process import owning_process
 
 
 class Session:
@@ -62,7 +63,8 @@ class Session:
         self.in_api = True
         progress.start()
         try:
-            yield progress
+            with owning_process():
+                yield progress
         finally:
             progress.stop()
         # Not reached after an exception, so the error handler sees where that came from.

@@ -147,6 +147,10 @@ class FileResult:
     error: str | None = None
     undone_by: int | None = None
     """If it was passed over because its run had been undone: the run that did that."""
+    moved_to: str | None = None
+    """Where `archive` or `rejects` put it."""
+    report: str | None = None
+    """If it was rejected: the report beside it."""
 
     @property
     def passed_over(self) -> bool:
