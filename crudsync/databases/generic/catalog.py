@@ -1,7 +1,6 @@
 """Reads tables' definitions through SQLAlchemy's Inspector."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +17,7 @@ from crudsync.databases.reflection import default_of
 from crudsync.errors import InputError
 from crudsync.model.schema import Column, ForeignKey, Table, TableName, Unique
 from crudsync.model.values import UNKNOWN
+from crudsync.process import warnings_hidden
 
 _FROM_A_SEQUENCE = re.compile(r"\bnextval\b|\bnext value for\b", re.IGNORECASE)
 
@@ -45,9 +45,8 @@ class Reflection:
     @contextmanager
     def _inspector(self) -> Iterator[sa.Inspector]:
         """A new one each time, as it would remember tables that have since been made or dropped."""
-        with self._session.statement() as connection, warnings.catch_warnings():
-            # It warns of the types and indexes that it cannot read. Those are handled here.
-            warnings.simplefilter("ignore", sa.exc.SAWarning)
+        # It warns of the types and indexes that it cannot read. Those are handled here.
+        with self._session.statement() as connection, warnings_hidden(sa.exc.SAWarning):
             yield sa.inspect(connection)
 
     def listing(self) -> list[TableName]:

@@ -12,6 +12,7 @@ from crudsync.databases.address import Address, parse_settings
 from crudsync.databases.mssql.messages import messages
 from crudsync.errors import CrudsyncError, InputError, UnavailableError
 from crudsync.libraries import library_error
+from crudsync.process import owns_process
 
 # An ODBC driver ignores names that it does not know: with Initial Catalog it lands in master.
 _ODBC_NAMES = {
@@ -52,7 +53,8 @@ def connect(address: Address) -> Any:
     try:
         import pyodbc
 
-        pyodbc.pooling = False  # A pooled connection would keep our settings, and any open locks.
+        if owns_process():
+            pyodbc.pooling = False  # So that closing a connection really ends its session.
         installed = pyodbc.drivers()  # This starts the driver manager, which can fail too.
     except (ImportError, RuntimeError) as error:
         refusal = library_error(error, "Connecting to SQL Server", module="pyodbc")

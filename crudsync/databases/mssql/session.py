@@ -180,6 +180,14 @@ class SqlServerSession(DriverSession):
         self.execute("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION")
 
     @override
+    def close(self) -> None:
+        """A caller's process may have ODBC's pooling on, and a pooled session keeps its locks."""
+        if self.locking:
+            with suppress(CrudsyncError):
+                self.rollback()
+        super().close()
+
+    @override
     def check_deferred(self) -> None:
         self.require_intact(self.scalar(f"SELECT {INTACT}"))
 
