@@ -41,6 +41,14 @@ class Source:
     """The path without its `{date}`: the files of one series must be applied in order."""
     swept: bool = False
     """A folder or a pattern found it. It was not named on its own."""
+    day: date | None = None
+    """In a series: the day that its `{date}` stood for."""
+    destinations: tuple[str, ...] = ()
+    """The folders of --archive and --rejects, spelled like `path`, with their placeholders."""
+    stored: object = field(default=None, compare=False, repr=False)
+    """With those options: the store's `StoredFile`, which can move it."""
+    rows: object = field(default=None, compare=False, repr=False)
+    """A caller's DataFrame or list of dicts, which stands in for the bytes of a file."""
 
     @property
     def path_hash(self) -> str:
