@@ -76,6 +76,7 @@ class Mark(StrEnum):
     WRITTEN = "written"  # what an exported workbook wrote to each row
     CELLS = "cells"  # like ADDED, but of the cells as they were read
     CREATED = "created"  # the run made the sheet's table
+    FOLDERS = "folders"  # where --archive and --rejects were to move the sheet's file
     EFFECTS = "effects"  # for the whole run: how many rows triggers changed in each table
     ORPHANS = "orphans"  # for the whole run: old values of foreign keys that had no parent
 
