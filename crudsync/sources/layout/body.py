@@ -33,6 +33,8 @@ class Body:
     action_position: int | None = None
     """The column that gives each row its action, unless --action gives all of them one."""
     action_of: Callable[[Cell], Action | None] = lambda cell: None
+    cut_from_end: int = 0
+    """How many rows have been dropped there. --skip-last would have to count them."""
     problems: dict[int, Problem] = field(default_factory=dict)
     left_out: dict[int, str] = field(default_factory=dict)
 
@@ -59,6 +61,11 @@ class Body:
         """Whether this row's cell in the action column is blank."""
         position = self.action_position
         return position is not None and is_blank(self.columns[position][index])
+
+    def cut(self, count: int) -> None:
+        """Drops so many rows from the end."""
+        self.cut_from_end += count
+        self.keep(slice(len(self.rows) - count))
 
     def keep(self, part: slice) -> None:
         """Drops the other rows, and any column without a header that only they filled."""

@@ -1,6 +1,7 @@
 """Makes a `Sheet` of a tab whose header has been found."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action
@@ -78,15 +79,20 @@ def _find_body(book: Book, layout: Layout, options: Options, notes: list[str]) -
     if len(grid.columns) < len(layout.names):  # --headers names columns that are empty throughout.
         grid.put_all([(top, len(layout.names) - 1, None)])
     body = body_in(grid, window, top, layout.names)
-    if not options.action:
+    # With --fill-down, a footer would take the action of the row above.
+    if not options.action and layout.action_position not in _filled_down(body, options):
         body.action_position, body.action_of = layout.action_position, layout.finder.action_of
     if layout.is_own:
         notes += edges.skip_last(body, _unmarked_at_end(body, options.skip_last or 0), label)
+        if options.skip_last is None and _unmarked_at_end(body, 1):
+            edges.refuse_footer(body, label)
         return body
     if layout.selection.window != WHOLE_TAB and body.columns:
         last = body.rows[-1] - 1 if body.rows else top
         area = Area(top, min(body.columns), last, max(body.columns))
         notes.append(f"Only {area} of {label} was read, as --range says.")
+    if edges.skips_only_printed_lines(body, options.skip_last or 0):
+        options = replace(options, skip_last=None)  # It says nothing about the row above those.
     # A person who counts the last rows counts all that they see, so this comes first.
     notes += edges.skip_last(body, options.skip_last or 0, label)
     if book.origin is Origin.TYPED:
@@ -141,16 +147,21 @@ def _unmarked_at_end(body: Body, most: int) -> int:
     return count
 
 
+def _filled_down(body: Body, options: Options) -> list[int]:
+    """The positions of the columns that --fill-down names."""
+    return [
+        position
+        for position, header in body.names.items()
+        if any(is_header_for(header, name, options) for name in options.fill_down)
+    ]
+
+
 def _mend_columns(
     body: Body, layout: Layout, origin: Origin, options: Options, notes: list[str]
 ) -> None:
     """Deals with merged cells and swapped dates, so that a report or a merge has neither."""
     label = layout.label
-    filled_down = [
-        position
-        for position, header in body.names.items()
-        if any(is_header_for(header, name, options) for name in options.fill_down)
-    ]
+    filled_down = _filled_down(body, options)
     if layout.is_export and (filled_down or options.dates == "swapped"):
         raise InputError(
             f"{label} was exported by crudsync, so --fill-down and --dates swapped would change"

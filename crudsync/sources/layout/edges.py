@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from crudsync.convert.cells import quoted
 from crudsync.convert.number_text import readings
@@ -29,7 +30,7 @@ _PRINTED_AFTER_ROWS = re.compile(
     r"|completion time: \d{4}-\d\d-\d\dt[-+:.\d]+",  # SSMS
     re.IGNORECASE,
 )
-_DASHES = re.compile(r"[-+|]*-[-+| ]*")
+_DASHES = re.compile(r"[+|]*[-=][-=+| ]*")
 _TOTAL = re.compile(
     r"\W*(?:(?:grand|sub|overall|report)[- ]?)?"
     r"(?:totals?|sum|totale|totaal|totalt|summe|gesamt(?:summe|ergebnis)?|zwischensumme|insgesamt"
@@ -37,6 +38,7 @@ _TOTAL = re.compile(
     r"|yhteensä|toplam|итого|合計|合计|总计|総計)\b\W*(?P<more>.*)",
     re.IGNORECASE,
 )
+_STATISTIC = re.compile(r"(?:average|avg|mean|median|count|min(?:imum)?|max(?:imum)?)\W*", re.I)
 _TRAILER = re.compile(
     r"\W*(?:trailer|trl|trlr|footer|eof|end of (?:file|report|data|list)"
     r"|(?:record|row|line) ?count|number of (?:records|rows|lines))(?:\W+\d*)?"
@@ -45,7 +47,8 @@ _TRAILER = re.compile(
 )
 _REMARK = re.compile(
     r"[*#©†]+ |(?:notes?|sources?|nb|n\.b\.|quelle|stand|hinweis) ?:|page \d+ of \d+"
-    r"|(?:generated|printed|exported|created|prepared|report run|run) (?:on|at|by)\b"
+    r"|(?:generated|printed|exported|created|prepared|checked|approved|report run|run)"
+    r" (?:on|at|by)\b"
     r"|\W*(?:confidential|end)\W*$|[-=_*]{3,}$",
     re.IGNORECASE,
 )
@@ -80,7 +83,7 @@ def skip_last(body: Body, count: int, label: str) -> list[str]:
     first, last = body.rows[-count], body.rows[-1]
     rows = f"row {last}" if count == 1 else f"rows {first} to {last}"
     note = f"Passed over {rows} of {label}, as --skip-last says."
-    body.keep(slice(-count))
+    body.cut(count)
     return [note]
 
 
@@ -88,12 +91,22 @@ def pass_over_printed_lines(body: Body, label: str) -> list[str]:
     """Drops the likes of "(2 rows affected)" from the end."""
     notes: list[str] = []
     while body.rows:
-        cells = list(body.filled(-1).values())
-        if len(cells) != 1 or not _PRINTED_AFTER_ROWS.fullmatch(shown_text(cells[0]).strip()):
+        if not _is_printed_line(body, -1):
             break
         notes.insert(0, f"Passed over row {body.rows[-1]} of {label}: {_begins(body, -1)}.")
-        body.keep(slice(-1))
+        body.cut(1)
     return notes
+
+
+def skips_only_printed_lines(body: Body, count: int) -> bool:
+    """Whether --skip-last would drop nothing but what is passed over anyway."""
+    last = range(len(body.rows))[-count:]
+    return count > 0 and all(_is_printed_line(body, index) for index in last)
+
+
+def _is_printed_line(body: Body, index: int) -> bool:
+    texts = [shown_text(cell).strip() for cell in body.filled(index).values()]
+    return len(texts) == 1 and bool(_PRINTED_AFTER_ROWS.fullmatch(texts[0]))
 
 
 def pass_over_totals(body: Body, table: NamedArea, label: str) -> list[str]:
@@ -108,7 +121,7 @@ def pass_over_totals(body: Body, table: NamedArea, label: str) -> list[str]:
             f"Row {body.rows[below]} of {label} is under the totals of the table {table.name}.",
             f"--range {table.name} reads only the table. If the row is data, move it into that.",
         )
-    body.keep(slice(index))
+    body.cut(below - index)
     return [f"Passed over row {totals} of {label}, the totals of the table {table.name}."]
 
 
@@ -129,12 +142,12 @@ def refuse_footer(body: Body, label: str) -> None:
     # A total may have a few lines under it, after an empty row.
     ends = [
         index
-        for index in range(max(1, count - _LONGEST_FOOTER), count)
+        for index in range(max(0, count - _LONGEST_FOOTER), count)
         if index == count - 1 or body.follows_gap(index + 1)
     ]
     for end in ends:
         footer = None
-        for index in range(end, max(0, end - _LONGEST_FOOTER), -1):
+        for index in range(end, max(-1, end - _LONGEST_FOOTER), -1):
             # An action of its own says that the row is meant. With none, it does no harm.
             if body.has_own_action(index) or body.does_nothing(index):
                 break
@@ -148,9 +161,9 @@ def refuse_footer(body: Body, label: str) -> None:
 
 
 def _in_doubt(body: Body, index: int, label: str, what: str) -> InputError:
-    count = len(body.rows) - index
-    if count == 1:
-        way_on = "--skip-last 1 leaves it out."
+    count = len(body.rows) - index + body.cut_from_end
+    if index == len(body.rows) - 1:
+        way_on = f"--skip-last {count} leaves it out."
     elif count <= _LONGEST_FOOTER:
         way_on = f"If the data ends above it, use --skip-last {count}. If not, delete the row."
     else:
@@ -181,12 +194,22 @@ class _Row:
         self.first, first_cell = next(iter(self.cells.items()), (0, None))
         self.label = shown_text(first_cell).strip()
         self.others = list(self.cells.values())[1:]
-        self.above = [self.body.filled(index) for index in range(min(self.index, SAMPLE_ROWS))]
+
+    @cached_property
+    def above(self) -> list[dict[int, Cell]]:
+        """The first rows of the sheet, which stand for all of those above."""
+        return [self.body.filled(index) for index in range(min(self.index, SAMPLE_ROWS))]
 
     def looks_like(self, *, at_end: bool) -> str | None:
         """What it is in words, if it does not look like data."""
         if not self.cells:
             return None
+        if not self.index:  # The footer of a file that has no data.
+            is_nil = bool(self.others) and all(_number(cell) == 0 for cell in self.others)
+            is_footer = _TOTAL.fullmatch(self.label) or _TRAILER.fullmatch(self.label)
+            return "a total" if is_nil and is_footer else None
+        if all(_DASHES.fullmatch(shown_text(cell)) for cell in self.cells.values()):
+            return "a line of dashes" if len(self.label) > 2 else None
         if self._is_total():
             return "a total"
         if self._is_trailer():
@@ -194,12 +217,16 @@ class _Row:
         return "a remark" if at_end and self._is_remark() else None
 
     def _is_total(self) -> bool:
+        if _STATISTIC.fullmatch(self.label) and self.others:
+            is_uneven = self._is_sparse() or self.body.follows_gap(self.index)
+            return is_uneven and all(map(_is_number, self.others))
         named = _TOTAL.fullmatch(self.label)
         if not named:
             lacks_label = all(min(row, default=0) < self.first for row in self.above)
             return lacks_label and all(map(_is_number, self.others)) and self._adds_up()
         if not all(map(_is_number, self.others)):
-            return self._is_sparse() and self._adds_up()
+            is_no_name = not named["more"] and not self.label.isalpha()  # Total:, Grand total
+            return is_no_name or self._adds_up(unless_counting=not self._is_sparse())
         if named["more"]:  # It may be Total Energies.
             return self._is_sparse() or self._adds_up() or self.body.follows_gap(self.index)
         return len(self.body.columns) > 1 or self.body.follows_gap(self.index)
@@ -211,24 +238,29 @@ class _Row:
             is_shouted = self.label.isupper() and not any(map(is_name, self.others))
             return is_uneven or is_shouted or self._counts_rows()
         # In a feed, each record starts with its type.
+        if self.label not in ("T", "Z"):
+            return False
         types_above = {row.get(self.first) for row in self.above}
-        is_another_type = len(self.above) > 1 and types_above in ({"D"}, {"DTL"}, {"DETAIL"})
-        return is_another_type and self.label in ("T", "Z") and self._counts_rows()
+        return types_above in ({"D"}, {"DTL"}, {"DETAIL"}) and self._counts_rows()
 
     def _is_remark(self) -> bool:
-        if self.others or not is_name(self.cells[self.first]):
+        if not is_name(self.cells[self.first]):
             return False
+        is_set_off = self.body.follows_gap(self.index)
+        if self.others:
+            is_caption = self.label.endswith(":") or bool(_REMARK.match(self.label))
+            return is_caption and len(self.others) == 1 and (is_set_off or self._is_sparse())
         above = list(self.above)
         while len(above) > 1 and len(above[-1]) == 1 and len(above[0]) > 1:
             above.pop()  # More lines of the same remark.
         column = [shown_text(row.get(self.first)).strip() for row in above]
         is_prose = len(self.label.split()) > 2 and not any(" " in text for text in column)
-        is_set_off = self.body.follows_gap(self.index)
         if any(len(row) == 1 for row in above):
             return is_set_off and (is_prose or bool(_REMARK.match(self.label)))
         if _REMARK.match(self.label) or is_prose:
             return True
-        return " " in self.label and (is_set_off or self.body.is_short(self.index))
+        signs = [" " in self.label, is_set_off, self.body.is_short(self.index)]
+        return sum(signs) > 1
 
     def _is_sparse(self) -> bool:
         """Whether it is blank in a column that every row above fills."""
@@ -238,10 +270,12 @@ class _Row:
         """Whether it holds the number of rows, with or without the header and itself."""
         return any(_number(cell) in range(self.index, self.index + 3) for cell in self.others)
 
-    def _adds_up(self) -> bool:
-        """Whether one of its numbers is the sum of several above it."""
+    def _adds_up(self, *, unless_counting: bool = False) -> bool:
+        """Whether one of its numbers is the sum of several above it. Ids 1, 2, 3 are by chance."""
         for position, cell in self.cells.items():
             total = _number(cell)
+            if unless_counting and total == self.index + 1:
+                continue
             if total and _is_sum(total, self.body.columns[position][: self.index]):
                 return True
         return False

@@ -1,7 +1,7 @@
 """Refuses a tab that seems to hold a second table, or whose header may be something else."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress, count, groupby
 from operator import sub
 
@@ -34,7 +34,8 @@ def refuse_table_below(body: Body, finder: HeaderFinder, label: str) -> None:
             continue  # Files that were joined end to end. That row fails by itself.
         words = {fold(shown_text(cell)) for cell in cells.values()}
         heads_typed = any(_is_word(cells.get(at), finder.options.null_words) for at in typed)
-        if not (heads_typed or len(words & names) > 1 or any(map(finder.is_action_header, words))):
+        has_known_name = words & names or any(map(finder.is_action_header, words))
+        if not (heads_typed or has_known_name or _is_written_as_header(body, cells, start)):
             continue
         if all(map(body.does_nothing, range(index, len(body.rows)))):
             return
@@ -99,6 +100,23 @@ def refuse_doubtful_header(body: Body, header: Sequence[Cell], label: str) -> No
             f"It is not clear whether row {row} or row {body.rows[0]} of {label} is the header.",
             f"Say which, with --range {left}{row}: or --range {left}{body.rows[0]}:",
         )
+
+
+def _is_written_as_header(body: Body, cells: Mapping[int, Cell], rows_above: int) -> bool:
+    """Whether a row has the header's capitals throughout, which some column's data never has."""
+    if any(_capitals(cell) != _capitals(body.names[at]) for at, cell in cells.items()):
+        return False
+    for position, cell in cells.items():
+        above = body.columns[position][: min(rows_above, SAMPLE_ROWS)]
+        styles = {_capitals(each) for each in above if not is_blank(each)}
+        if len(styles) == 1 and _capitals(cell) not in styles and _is_word(cell, ()):
+            return True
+    return False
+
+
+def _capitals(cell: Cell) -> tuple[bool, bool]:
+    text = shown_text(cell)
+    return text.islower(), text.isupper()
 
 
 def _after_gaps(rows: Sequence[int]) -> Iterator[int]:

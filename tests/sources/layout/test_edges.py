@@ -110,6 +110,10 @@ def test_what_a_client_prints_around_the_rows_is_passed_over(text):
         "Summe,3",
         ",3",
         "Total stock,3",
+        "Total,3||(3 rows affected)",
+        "-----,---|Total,3",
+        "Total,3||Average,1.5",
+        "|Generated:,2027-01-04",
         "TRAILER,2",
         "TRL,000004",
         "EOF",
@@ -128,7 +132,7 @@ def test_a_footer_is_refused_until_it_is_skipped_or_called_data(write, footer):
     data = write([["code", "n"], *CLEAN, *rows])
     assert f"--skip-last {count}" in refusal(data)
     assert read(data, skip_last=count)[0] == CLEAN
-    assert len(read(data, skip_last=0)[0]) == 2 + count
+    assert len(read(data, skip_last=0)[0]) == 2 + count - ("affected" in footer)
 
 
 @pytest.mark.parametrize(
@@ -162,6 +166,19 @@ def test_a_row_with_an_action_of_its_own_is_meant_and_one_with_none_does_nothing
     assert "--skip-last 1" in refusal("Action,code,n\nADD,a,1\nTotal,,1\n", action=None)
 
 
+def test_a_footer_does_not_take_the_action_above_it():
+    text = "Action,code,n\nADD,a,1\n,b,2\n,Total,3\n"
+    assert "--skip-last 1" in refusal(text, action=None, fill_down="Action")
+    assert sheet_of(text, fill_down="Action", skip_last=1).actions == ["add", "add"]
+
+
+def test_a_merged_file_is_cut_only_under_the_rows_that_were_merged():
+    text = "code,n,#File,#Row\na,1,x,2\nTotal,1,x,3\n"
+    assert len(read(text)[0]) == len(read(text, skip_last=1, range="A9:")[0]) == 2
+    assert "--skip-last 1" in refusal(text + "Total,2,,\n")
+    assert len(read(text + "Total,2,,\n", skip_last=2)[0]) == 2
+
+
 def test_a_formula_that_sums_the_rows_above_is_refused_anywhere():
     rows = [["code", "n"], ["a", 1], ["b", 2], ["North"], ["c", 4]]
     data = as_xlsx(rows, lambda _, sheet: sheet.write_formula("B4", "=SUM(B2:B3)", None, 3))
@@ -173,6 +190,19 @@ def test_a_formula_that_sums_the_rows_above_is_refused_anywhere():
 def test_skip_last_counts_what_a_person_sees():
     assert read("code,n\na,1\nb,2\n\n(2 rows)\n\n", skip_last=1)[0] == CLEAN
     assert "cut short" in refusal("code,n\na,1\n", skip_last=2)
+
+
+def test_skipping_a_printed_line_does_not_vouch_for_the_total_above_it():
+    assert "--skip-last 2" in refusal("code,n\na,1\nb,2\nTotal,3\n(3 rows)\n", skip_last=1)
+
+
+def test_a_total_is_known_by_its_sum_or_by_being_all_that_a_file_has():
+    assert "a total" in refusal("code,n,town\na,10,EUR\nb,20,EUR\nTotal,30,EUR\n")
+    assert "--skip-last 1" in refusal("code,n\nTRAILER,0\n")
+
+
+def test_a_second_table_of_text_is_known_by_its_capitals():
+    assert "second table" in refusal("code,town\na,Hull\nb,York\n\nsite,city\nx,Bath\n")
 
 
 def test_an_open_range_does_not_vouch_for_the_last_row():
