@@ -73,6 +73,7 @@ class RunOptions(TypedDict, total=False):
     max_deletes: int | None
     lock_timeout: float
     show_sql: bool
+    script: StrPath | None
     note: str | None
     journal_schema: str | None
     confirm: Callable[[Result], bool] | None
@@ -392,6 +393,7 @@ class Options:
     max_deletes: Annotated[int | None, _count] = None
     lock_timeout: Annotated[float, _number] = 30
     show_sql: Annotated[bool, _switch] = False
+    script: Annotated[StrPath | None, _path] = None
     note: Annotated[str | None, _text] = None
     journal_schema: Annotated[str | None, _text] = None
     confirm: Annotated[Callable[[Result], bool] | None, _function] = None
@@ -433,7 +435,13 @@ class Options:
         return self.dry_run or self.rehearse
 
 
-_MUTUALLY_EXCLUSIVE = (("dry_run", "rehearse"), ("per_file", "expect"), ("missing", "missing_set"))
+_MUTUALLY_EXCLUSIVE = (
+    ("dry_run", "rehearse"),
+    ("per_file", "expect"),
+    ("missing", "missing_set"),
+    ("script", "rehearse"),
+    ("script", "per_file"),
+)
 
 
 def checked(given: Mapping[str, Any], taken: type = ApplyOptions) -> Options:
@@ -454,6 +462,8 @@ def checked(given: Mapping[str, Any], taken: type = ApplyOptions) -> Options:
     for one, other in _MUTUALLY_EXCLUSIVE:
         if values.get(one) and values.get(other):
             raise InputError(f"{_flag(one)} and {_flag(other)} cannot be used together.")
+    if values.get("script"):
+        values["dry_run"] = True
     return Options(**values)
 
 

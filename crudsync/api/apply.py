@@ -10,6 +10,7 @@ from crudsync.api.file_command import run_on_files
 from crudsync.api.per_file import apply_each_file
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import download, find_files
+from crudsync.api.script import remove_old_scripts
 from crudsync.api.sheet_job import read_and_bind
 from crudsync.changes.bind import BoundSheet
 from crudsync.databases import Database
@@ -29,6 +30,7 @@ def apply(
     or from finishing, raises a `CrudsyncError`.
     """
     settings = checked(options)
+    remove_old_scripts(settings)
     sources, notes = find_files(source, settings)
     return run_on_files(_apply_files, sources, notes, db, settings)
 

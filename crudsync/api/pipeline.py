@@ -11,6 +11,7 @@ from dataclasses import replace
 from crudsync.api import results, retries
 from crudsync.api.context import Context, Job
 from crudsync.api.planning import Attempt, make_plan, objection_to
+from crudsync.api.script import with_scripts
 from crudsync.api.transaction import Transaction
 from crudsync.databases.session import ConnectionLostError
 from crudsync.engine.execute import execute
@@ -30,6 +31,8 @@ def run_pipeline(job: Job, context: Context, attempt: Attempt) -> Result | Attem
         work = job.prepare(transaction.new_tables)  # The change sets, less what was applied before.
         planned = make_plan(work, context, transaction, attempt)
         objection = objection_to(planned)  # --expect and --max-deletes
+        if context.options.script:
+            return with_scripts(planned, results.not_written(planned, objection))
         if objection or not attempt.writes:
             return results.not_written(planned, objection)
         try:

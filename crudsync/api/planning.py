@@ -110,7 +110,7 @@ def make_plan(work: Work, context: Context, transaction: Transaction, attempt: A
         plan = planner.plan(outcomes)
     catalog.backend.require_supported(plan)
     outlook = UndoOutlook()
-    if context.journal and (options.keep_going or not plan.failed):
+    if context.journal and not options.script and (options.keep_going or not plan.failed):
         outlook = outlook_before_writing(catalog, plan)
     statements = sql_of(catalog.backend, plan) if options.show_sql else {}
     new_tables = transaction.new_tables

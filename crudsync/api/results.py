@@ -33,7 +33,7 @@ def not_written(
     status = Status.PREVIEW
     if not planned.attempt.writes:
         notes = [*_untried(planned.plan), *_not_in_the_id(planned.plan)]
-        if journal and journal.version != VERSION:
+        if journal and journal.version != VERSION and not planned.context.options.script:
             notes.append("Applying this first makes the journal's tables, crudsync_*.")
     elif not planned.context.options.rehearse:
         status = Status.ROLLED_BACK

@@ -191,6 +191,9 @@ def _declarations(
     ] = None,
     overwrite: shared.Overwrite = False,
     show_sql: Annotated[bool, option(Panel.OUTPUT, "Print the statements that write.")] = False,
+    script: Annotated[
+        Text, option(Panel.APPROVAL, "Change nothing: write SQL for a DBA, and its undo.", "FILE")
+    ] = None,
     mask: shared.Mask = None,
     unmask: shared.Unmask = None,
 ) -> None:

@@ -182,6 +182,9 @@ class Result:
     """What triggers did. None if nothing was written, or the database cannot tell."""
     undoable: bool = False
     """Whether `undo` can reverse the run. If it is journalled and cannot, a note says why."""
+    script: Path | None = None
+    undo_script: Path | None = None
+    """With `script`: the files that were written. If one was not, a note says why."""
     passed_over: bool = False
     """Whether any sheet was left alone because the journal has it as applied, or as undone."""
     missing: Sequence[int] = ()
