@@ -114,16 +114,9 @@ def match_headers(
     _require_key_tables(table, catalog, options)
     names = renamed(sheet, options)
     targets = [_target(name, table, catalog) if name else None for name in names]
-    header_of: dict[int, int] = {}
-    for header, target in enumerate(targets):
-        if target and header_of.setdefault(target.position, header) != header:
-            first = header_of[target.position]
-            raise InputError(
-                f"{sheet.label} has two headers for {table.columns[target.position].name}:"
-                f" {_described(sheet, first)} and {_described(sheet, header)}.",
-                "Remove one, or put # in front of it.",
-            )
-    filled = {*header_of, *(position_of(name, table) for name in options.set)}
+    targets = _with_shared_lookups(sheet, table, targets)
+    filled = {position_of(name, table) for name in options.set}
+    filled.update(target.position for target in targets if target)
     lacking = [
         column.name
         for position, column in enumerate(table.columns)
@@ -139,6 +132,35 @@ def match_headers(
     if lacking and unknown:
         raise _unknown_headers(sheet, unknown, table, lacking)
     return targets, _left_out_note(sheet, left_out)
+
+
+def _with_shared_lookups(
+    sheet: Sheet, table: Table, targets: list[Target | None]
+) -> list[Target | None]:
+    """Only lookups by different columns may share a foreign key. They then name one parent."""
+    groups: dict[int, dict[int, Target]] = {}
+    for header, target in enumerate(targets):
+        if not target:
+            continue
+        group = groups.setdefault(target.position, {})
+        for first, other in group.items():
+            # An export knows each parent by one name.
+            together = target.lookup and other.lookup and not sheet.exported
+            if not together or target.column is other.column:
+                raise InputError(
+                    f"{sheet.label} has two headers for {table.columns[target.position].name}:"
+                    f" {_described(sheet, first)} and {_described(sheet, header)}.",
+                    "Remove one, or put # in front of it.",
+                )
+        group[header] = target
+    targets = list(targets)
+    for group in groups.values():
+        lookups = [target.lookup for target in group.values() if target.lookup]
+        if len(lookups) > 1:
+            shared = lookups[0]._replace(others=tuple(each.position for each in lookups[1:]))
+            for header, target in group.items():
+                targets[header] = target._replace(lookup=shared)
+    return targets
 
 
 def _target(name: str, table: Table, catalog: Catalog) -> Target | None:
@@ -167,11 +189,13 @@ def _unknown_headers(
     named = {header: name for header, name in unknown.items() if name.strip()}
     messages, hints = [], []
     if named:
-        cells = [f"{column_letters(sheet.positions[each])}{sheet.header_row}" for each in named]
+        # Under --headers, they are in no row of the file.
+        place, row = ("cell", sheet.header_row) if sheet.header_row else ("column", "")
+        cells = [f"{column_letters(sheet.positions[each])}{row}" for each in named]
         plural = "s" * (len(named) > 1)
         messages.append(
             f"{table.label} has no column{plural} {', '.join(named.values())}"
-            f" ({sheet.label}, cell{plural} {', '.join(cells)})."
+            f" ({sheet.label}, {place}{plural} {', '.join(cells)})."
         )
         hints.append(_ways_on(sheet, named, lacking))
     unnamed = [_described(sheet, header) for header in unknown if header not in named]

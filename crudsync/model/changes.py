@@ -3,7 +3,7 @@
 A sheet, an edited export and an undo each become change sets.
 """
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
@@ -21,11 +21,42 @@ class Lookup(NamedTuple):
     foreign_key: ForeignKey
     parent: Table
     position: int
+    others: tuple[int, ...] = ()
+    """The parent's further columns, if several headers name it. Each cell is then `Names`."""
 
     @property
     def column(self) -> Column:
         """The parent's column that the names are from."""
         return self.parent.columns[self.position]
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        """All of the parent's columns that it goes by."""
+        return self.position, *self.others
+
+    def condition(self, cell: Value) -> tuple[tuple[int, ...], Record]:
+        """The parent's columns that a cell names it by, and the values that it must have there."""
+        if isinstance(cell, Names):
+            return tuple(cell.values), tuple(cell.values.values())
+        return (self.position,), (cell,)
+
+
+class Names(str):
+    """The cells of several headers that name one parent. As text, it says what they are."""
+
+    values: dict[int, Value]
+    """By position in the parent. A blank cell is left out."""
+
+
+class Placeholder(str):
+    """Such as @acme, in a foreign key: the key that the database gives to a row of the run."""
+
+
+class Definition(NamedTuple):
+    """A placeholder in the key of a new row, whose cell is BLANK in its change set."""
+
+    name: Placeholder
+    position: int
 
 
 class Orphan(NamedTuple):
@@ -81,6 +112,8 @@ class ChangeSet:
     volatile: Set[int] = frozenset()
     """The set values that differ from one moment to the next, and so are no part of a plan's id."""
     lookups: Mapping[int, Lookup] = field(default_factory=dict)
+    definitions: Mapping[int | None, Definition] = field(default_factory=dict)
+    """By row number, so that they hold for any choice of the rows."""
     expected: Expected = field(default_factory=Expected)
 
     by_value: bool = False
@@ -107,6 +140,46 @@ class ChangeSet:
     def only_adds(self) -> bool:
         """Whether no row can change or delete a stored one."""
         return set(self.actions) <= {Action.ADD, None}
+
+    @cached_property
+    def indirect(self) -> tuple[int, ...]:
+        """The foreign keys whose values the planner must find, from names or placeholders."""
+        names = {name for key in self.table.outbound_keys for name in key.columns}
+        return tuple(
+            position
+            for position, vector in self.vectors.items()
+            if self.table.columns[position].name in names
+            if position in self.lookups or Placeholder in map(type, vector)
+        )
+
+    @cached_property
+    def has_indirect_key(self) -> bool:
+        """Whether only the planner can tell which of the table's rows a row means."""
+        return any(position in self.key for position in self.indirect)
+
+    def placeholders(self) -> Iterator[tuple[int, int, Placeholder]]:
+        """Each placeholder in a foreign key, after its index and its position."""
+        for position in self.indirect:
+            for index, cell in enumerate(self.vectors[position]):
+                if isinstance(cell, Placeholder):
+                    yield index, position, cell
+
+    def defined(self) -> Iterator[tuple[int, Definition]]:
+        """Each placeholder in a new row's key, after its index."""
+        for index, number in enumerate(self.row_numbers if self.definitions else ()):
+            if number in self.definitions:
+                yield index, self.definitions[number]
+
+    def row_label(self, index: int, seen_from: ChangeSet) -> str:
+        """Names a row, in a message about a row of some change set."""
+        label = f"row {self.row_numbers[index]}"
+        if self.row_numbers[index] is None:
+            return f"the row with {spelled_out(self.table, self.key, self.records[index])}"
+        if (self.file, self.sheet) != (seen_from.file, seen_from.sheet):
+            label += f" of {self.sheet or self.file}"
+        if self.sheet and self.file != seen_from.file:
+            label += f" in {self.file}"
+        return label
 
     @cached_property
     def records(self) -> list[Record]:

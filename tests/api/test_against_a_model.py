@@ -1,4 +1,8 @@
-"""Random sheets must do what the database itself does when it is given one row at a time."""
+"""Random sheets must do what the database itself does when it is given one row at a time.
+
+In a table that refers to itself, rows may wait for others. There the database gets them in the
+order in which the planner settled them, which must keep that of the rows with one key.
+"""
 
 import random
 
@@ -6,6 +10,7 @@ import pytest
 from harness import outcomes
 
 from crudsync.databases.session import P
+from crudsync.engine.plan.waiting_rows import WaitingRows
 from crudsync.errors import RefusedError
 
 COLUMNS = ("code", "up", "n")
@@ -25,6 +30,22 @@ SHAPES = {
 def run_size(request):
     if request.param == "large":
         request.getfixturevalue("three_rows_are_many")
+
+
+@pytest.fixture
+def settled(monkeypatch):
+    """The indexes of the rows in the order of their last tries, if any could wait."""
+    order, tries = {}, WaitingRows.__iter__
+
+    def watched(self):
+        order.clear()
+        for decider, index in tries(self):
+            order.pop(index, None)
+            order[index] = None
+            yield decider, index
+
+    monkeypatch.setattr(WaitingRows, "__iter__", watched)
+    return order
 
 
 def random_row(rng):
@@ -60,9 +81,27 @@ def one_row(backend, row):
     return "applied"
 
 
+def in_order(backend, rows, order):
+    """What becomes of each row, if the model gets them in this order."""
+    for key in {row[1] for row in rows}:
+        with_key = [index for index in order if rows[index][1] == key]
+        assert with_key == sorted(with_key)
+    found = {index: one_row(backend, rows[index]) for index in order}
+    return [found[index] for index in range(len(rows))]
+
+
+def refill_model(db, rows):
+    db.sql("UPDATE model SET up = NULL", "DELETE FROM model")
+    for key, code, _, n in rows:
+        sql = f"INSERT INTO model (id, code, n) VALUES ({P}, {P}, {P})"
+        db.backend.execute(sql, [key, code, n])
+    for key, _, up, _ in rows:
+        db.backend.execute(f"UPDATE model SET up = {P} WHERE id = {P}", [up, key])
+
+
 @pytest.mark.usefixtures("run_size")
 @pytest.mark.parametrize("shape", SHAPES)
-def test_random_sheets(db, shape):
+def test_random_sheets(db, shape, settled):
     if db.dialect == "mssql" and "ON DELETE" in SHAPES[shape]:
         shape = "tree"  # SQL Server allows no cascade within one table.
     for table in ("model", "t"):
@@ -71,25 +110,26 @@ def test_random_sheets(db, shape):
     for _ in range(12):
         before = db.rows("t")
         rows = [random_row(rng) for _ in range(rng.randint(1, 25))]
-        expected = [one_row(db.backend, row) for row in rows]
-        sheet = [["Action", "id", *COLUMNS], *rows]
         checked = shape == "plain" and any(row[4] == 9 for row in rows)
-
-        preview = outcomes(db.apply(sheet, "t", dry_run=True, cascade=True))
-        assert checked or preview == [each.replace("applied", "planned") for each in expected], rows
-        if "failed" in expected:
+        while rows:  # Each time without the rows that fail, until none does.
+            sheet = [["Action", "id", *COLUMNS], *rows]
+            preview = outcomes(db.apply(sheet, "t", dry_run=True, cascade=True))
+            expected = in_order(db.backend, rows, list(settled) or range(len(rows)))
+            planned = [each.replace("applied", "planned") for each in expected]
+            assert checked or preview == planned, rows
             result = db.apply(sheet, "t", cascade=True)
+            if "failed" not in expected:
+                assert outcomes(result) == expected, rows
+                break
             assert outcomes(result).index("failed") == expected.index("failed"), rows
             assert db.rows("t") == before
-
-        good = [row for row, outcome in zip(rows, expected) if outcome != "failed"]
-        result = db.apply([sheet[0], *good], "t", cascade=True)
-        assert outcomes(result) == [each for each in expected if each != "failed"], good
-        assert db.rows("t") == db.rows("model"), good
+            refill_model(db, before)
+            rows = [row for row, outcome in zip(rows, expected) if outcome != "failed"]
+        assert db.rows("t") == db.rows("model"), rows
 
         if result.counts.applied:
             undone = db.undo(result.run)
-            assert (undone.ok, db.rows("t")) == (True, before), good
+            assert (undone.ok, db.rows("t")) == (True, before), rows
             assert db.undo(undone.run).ok
             assert db.rows("t") == db.rows("model")
 

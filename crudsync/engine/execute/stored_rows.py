@@ -11,6 +11,7 @@ from itertools import compress, count, repeat
 from operator import is_not
 
 from crudsync.databases.base import Backend
+from crudsync.errors import RefusedError
 from crudsync.model.plan import Batch, Change, GeneratedKey, Plan, has_generated_key
 from crudsync.model.schema import Record, Table, picker
 from crudsync.model.values import UNKNOWN, UNREAD, Value
@@ -41,11 +42,16 @@ class StoredRows(dict[Change, Record]):
 
     def with_generated_keys(self, batch: Batch) -> Batch:
         """The batch as it is to be sent, with the keys that the database gave to earlier rows."""
-        if not self or not any(each.before or each.change_set.lookups for each in batch.changes):
+        if not self or not any(each.before or each.change_set.indirect for each in batch.changes):
             return batch
         copies = []
         for change in batch.changes:
             old, new = self._filled_in(change.old), self._filled_in(change.new)
+            if new.count(UNKNOWN) > change.new.count(UNKNOWN):
+                raise RefusedError(
+                    "The database did not tell which key it gave to this row's parent.",
+                    "Give the parent's key in the sheet.",
+                )
             if old and new:
                 self[change] = self._laid_over_stored(change, new)
             elif new is not change.new:

@@ -8,8 +8,9 @@ simulation starts again. It ends when nothing was missing, which is mostly the f
     snapshot, cache, keys, prefetch      what the database holds
     needed_cells, whole_rows             which cells of that are read
     pending_rows, constraints            what it would hold partway through the run
-    simulate, table_order                the loop over the rows, and which rows must wait
-    lookups, row_identity, decide        which row is meant, and what is to happen to it
+    simulate, table_order, waiting_rows  the loop over the rows, and which rows must wait
+    lookups, placeholders                which parent is meant
+    row_identity, decide                 which row is meant, and what is to happen to it
     checks, cascades                     whether the constraints allow that, and what follows
     batching, key_ranges                 the changes, gathered for writing
 """
@@ -22,6 +23,7 @@ from crudsync.engine.plan.cache import SnapshotCache
 from crudsync.engine.plan.constraints import Constraints
 from crudsync.engine.plan.keys import Keys, tables_without_a_stable_key
 from crudsync.engine.plan.needed_cells import NeededCells, notes_on_withheld
+from crudsync.engine.plan.placeholders import Placeholders
 from crudsync.engine.plan.prefetch import prefetch_counts
 from crudsync.engine.plan.simulate import Simulation
 from crudsync.engine.plan.snapshot import DatabaseSnapshot, Snapshot
@@ -53,11 +55,16 @@ class Planner:
     def plan(self, prior_outcomes: PriorOutcomes) -> Plan:
         """Makes a plan. It can be called again with other prior outcomes, and reuses its cache."""
         decided = {change_set: dict(rows) for change_set, rows in prior_outcomes.items()}
+        placeholders = Placeholders(self._stages, prior_outcomes)
+        for change_set, index, problem in placeholders.failures():
+            known = change_set.problems.get(index, ())
+            decided.setdefault(change_set, {}).setdefault(index, [*known, problem])
+        stages = placeholders.stages()
         while True:
             self._options.progress("Planning", 0, None)
             constraints = self._fresh_constraints()
-            simulation = Simulation(constraints, self._options, decided)
-            for stage in self._stages:
+            simulation = Simulation(constraints, placeholders, self._options, decided)
+            for stage in stages:
                 simulation.run(stage)
             late_failures = simulation.late_failures()
             if self._cache.fetch_missing():

@@ -108,7 +108,7 @@ def _may_overlap(
     """They cannot if all go by the same stored key, and the two name different values of it."""
     keys = set()
     for change_set in change_sets:
-        if not change_set.lookups.keys().isdisjoint(change_set.key):
+        if change_set.has_indirect_key:
             return True
         keys.add(tuple(column.name for column in change_set.table.at(change_set.key)))
     if keys == {()} and all(change_set.only_adds for change_set in change_sets):

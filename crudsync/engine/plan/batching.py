@@ -66,7 +66,7 @@ def _in_input_order(segment: Segment) -> Iterator[list[Change]]:
         for effect in change.effects:
             if effect.table is segment.table and effect.change.row_id in group:
                 recurs = True
-        if recurs or (change.change_set.lookups and _needs_key_from(group, change)):
+        if recurs or (change.change_set.indirect and _needs_key_from(group, change)):
             yield list(group.values())
             group = {}
         group[change.row_id] = change
@@ -173,7 +173,7 @@ class _Scheduler:
     def _after_sources(self, change: Change) -> int:
         """The step after the row's previous change, and after inserts whose keys it needs."""
         step = self._steps.get(change.before, -1)
-        if change.change_set.lookups:
+        if change.change_set.indirect:
             for value in change.new:
                 if isinstance(value, GeneratedKey):
                     step = max(step, self._steps.get(value.change, -1))

@@ -62,7 +62,8 @@ class Cascades:
             has_followers = follows and cause.change_set.followers is not None
             allowed = cascade and (self._constraints.cascade or has_followers)
             if not (allowed and relation.child_rows):
-                return _not_allowed(relation, count, cause, action == "CASCADE" and not follows)
+                refusal = _not_allowed(relation, count, cause, action == "CASCADE" and not follows)
+                return refusal._replace(awaits=(relation.children, value))
             children = relation.child_rows.rows(value) or {}
             if follows:
                 violation = self._check_followers(relation, children.values(), cause)

@@ -116,6 +116,7 @@ class Checker:
             index.positions,
             table,
             self._is_doubtful(table, change, index.positions, table),
+            awaits=(index, value),
         )
 
     def _check_parent(
@@ -138,6 +139,7 @@ class Checker:
             positions,
             parent,
             may_be_generated or self._is_doubtful(table, change, positions, parent),
+            awaits=(relation.parents, value),
         )
 
     def _check_no_children(
@@ -159,6 +161,7 @@ class Checker:
             relation.parents.positions,
             child,
             self._is_doubtful(table, change, (), child),
+            awaits=(relation.children, value),
         )
 
     def _is_doubtful(

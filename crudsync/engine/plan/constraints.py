@@ -5,6 +5,7 @@ constraint that cannot be simulated is left out, for the database to check in th
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ class Violation(NamedTuple):
     """Rows that are still to come for this table might resolve it."""
     doubtful: bool = False
     """A trigger or a generated key might resolve it, so only the database can tell."""
+    awaits: Hashable = None
+    """What would resolve it: a change to an (index, value), or a row, as (change set, index)."""
+    find_hint: Callable[[], str | None] | None = None
+    """For a hint that is worth working out only if the row fails."""
 
 
 class UniqueIndex(NamedTuple):

@@ -28,7 +28,9 @@ class Keys:
         """The same for each table that has a change set. The rows are of no use if `unstable`."""
         self.unstable = unstable
         """The tables in which a key's value does not stand for one row throughout the run."""
-        self.repeating = self.unstable | {each.table for each in change_sets if each.lookups}
+        self.repeating = self.unstable | {
+            each.table for each in change_sets if each.indirect or each.definitions
+        }
         """The tables in which two rows of the run may have the same row id."""
 
         has_key = {change_set: _rows_with_a_key(change_set) for change_set in change_sets}
@@ -82,7 +84,7 @@ def tables_without_a_stable_key(change_sets: Sequence[ChangeSet], *, cascade: bo
 def _rows_with_a_key(change_set: ChangeSet) -> list[bool]:
     """For each row, whether its cells say which row of the table it means, without a lookup."""
     key = change_set.key
-    given = change_set.vectors.keys() - change_set.lookups.keys()
+    given = change_set.vectors.keys() - change_set.indirect
     if not key or not given.issuperset(key):
         return [False] * len(change_set)
     flags = list(map(bool, change_set.actions))

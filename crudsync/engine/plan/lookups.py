@@ -4,92 +4,109 @@ The name is looked up in the parent table as it is at that point of the run, so 
 that the run itself adds. If the database is to generate that row's key, a `GeneratedKey` stands in.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
+from functools import partial
 
 from crudsync.databases.catalog import nearest
 from crudsync.engine.plan.constraints import Constraints, Violation
 from crudsync.engine.plan.pending_rows import RowIndex
-from crudsync.model.changes import ChangeSet, Lookup, shown
-from crudsync.model.plan import GeneratedKey
-from crudsync.model.schema import Record
-from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.engine.plan.placeholders import PlaceholderResolver
+from crudsync.model.changes import ChangeSet, Lookup, Placeholder, shown
+from crudsync.model.schema import Record, Table
+from crudsync.model.values import BLANK, UNKNOWN, Value
 from crudsync.wording import counted
 
 _MOST_SUGGESTIONS = 50
 _MOST_CANDIDATES = 5000
+_NO_NAME = (None, BLANK, UNKNOWN)
 
 
 class LookupResolver:
     """Finds parents by name, for one simulation."""
 
-    def __init__(self, constraints: Constraints) -> None:
+    def __init__(self, constraints: Constraints, placeholders: PlaceholderResolver) -> None:
         self._constraints = constraints
-        self._indexes: dict[Lookup, RowIndex] = {}
+        self._placeholders = placeholders
+        self._indexes: dict[tuple[Table, tuple[int, ...]], RowIndex] = {}
         self._candidates: dict[Lookup, list[str]] = {}
         self._suggestions: dict[tuple[Lookup, object], str | None] = {}
         for change_set in constraints.keys.change_sets:
-            for lookup in change_set.lookups.values():
-                if lookup not in self._indexes:
-                    self._add_index(lookup)
+            for position, lookup in change_set.lookups.items():
+                self._add_index(lookup.parent, lookup.positions)
+                for cell in dict.fromkeys(change_set.vectors[position] if lookup.others else ()):
+                    if cell not in _NO_NAME:
+                        self._add_index(lookup.parent, lookup.condition(cell)[0])
 
     def resolve(
         self, change_set: ChangeSet, record: Record, positions: Iterable[int]
     ) -> Record | Violation | None:
-        """The record with keys in place of these names. None if a parent is yet to be fetched."""
+        """The record with keys in these columns. None if a parent is yet to be fetched."""
         cells = list(record)
         complete = True
         for position in positions:
-            lookup, name = change_set.lookups[position], cells[position]
-            if name in (None, BLANK, UNKNOWN):
-                continue
-            index = self._indexes[lookup]
-            parents = index.rows(index.canonical((name,)))
-            if parents is None:
-                complete = False
-            elif len(parents) == 1:
-                [(row_id, row)] = parents.items()
-                cells[position] = key = self._key_of(lookup, row_id, row)
-                expected = change_set.expected
-                if expected.parents.get(position, {}).get(name, key) != key:
-                    message = (
-                        f"{shown(name)} has named another row of {lookup.parent.label}"
-                        f" since {expected.since}."
-                    )
-                    return Violation(message, expected.hint, (position,), lookup.parent)
+            cell = record[position]
+            if isinstance(cell, Placeholder):
+                key = self._placeholders.resolve(change_set, position, cell)
+            elif position in change_set.lookups and cell not in _NO_NAME:
+                key = self._key_by_name(change_set, record, position)
             else:
-                return self._no_single_parent(lookup, name, len(parents), position)
+                continue
+            if isinstance(key, Violation):
+                return key
+            complete &= key is not BLANK
+            cells[position] = key
         return tuple(cells) if complete else None
 
-    def _add_index(self, lookup: Lookup) -> None:
-        cache, parent, positions = self._constraints.cache, lookup.parent, (lookup.position,)
+    def _add_index(self, parent: Table, positions: tuple[int, ...]) -> None:
+        if (parent, positions) in self._indexes:
+            return
+        cache, pending = self._constraints.cache, self._constraints.pending(parent)
         rows = cache.rows(parent, positions, cache.collation(parent, positions), lock=False)
-        pending = self._constraints.pending(parent)
-        self._indexes[lookup] = RowIndex(rows, pending)
-        pending.indexes.append(self._indexes[lookup])
+        self._indexes[parent, positions] = RowIndex(
+            rows, pending, includes_nulls=len(positions) > 1
+        )
+        pending.indexes.append(self._indexes[parent, positions])
 
-    def _key_of(self, lookup: Lookup, row_id: Hashable, parent: Record) -> object:
-        position = lookup.parent.position[lookup.foreign_key.parent_columns[0]]
-        if parent[position] is not UNKNOWN:
-            return parent[position]
-        change = self._constraints.pending(lookup.parent).latest[row_id]
-        while change.old and change.before:  # Back to the insert.
-            change = change.before
-        return GeneratedKey(change, position)
-
-    def _no_single_parent(
-        self, lookup: Lookup, name: object, matches: int, position: int
-    ) -> Violation:
-        parent, column = lookup.parent, lookup.column
-        named = f"{column.name} {shown(name, column)}"
-        if matches:
-            message = f"{counted(matches, 'row')} of {parent.label} have {named}."
+    def _key_by_name(self, change_set: ChangeSet, record: Record, position: int) -> object:
+        """The parent's key, a Violation, or BLANK if the parent is yet to be fetched."""
+        lookup, name = change_set.lookups[position], record[position]
+        parent, (positions, values) = lookup.parent, lookup.condition(name)
+        referenced = parent.position[lookup.foreign_key.parent_columns[0]]
+        index = self._indexes[parent, positions]
+        value = index.canonical(values)
+        parents = index.rows(value)
+        if parents is None:
+            return BLANK
+        if len(parents) == 1:
+            [(row_id, row)] = parents.items()
+            key = self._constraints.pending(parent).key_of(row_id, row, referenced)
+            expected = change_set.expected
+            if expected.parents.get(position, {}).get(name, key) == key:
+                return key
+            message = (
+                f"{shown(name)} has named another row of {parent.label} since {expected.since}."
+            )
+            return Violation(message, expected.hint, (position,), parent)
+        cells = zip(parent.at(positions), values)
+        named = " and ".join(f"{column.name} {shown(cell, column)}" for column, cell in cells)
+        if parents:
+            message = f"{counted(len(parents), 'row')} of {parent.label} have {named}."
             return Violation(message, None, (position,), parent)
-        message = f"No row of {parent.label} has {named}."
-        return Violation(message, self._suggestion(lookup, name), (position,), parent)
+        is_its_own = parent is change_set.table and index.given(record) == value
+        if is_its_own and record[referenced] not in _NO_NAME:
+            return record[referenced]
+        return Violation(
+            f"No row of {parent.label} has {named}.",
+            None,
+            (position,),
+            parent,
+            awaits=(index, value),
+            find_hint=partial(self._suggestion, lookup, name),
+        )
 
-    def _suggestion(self, lookup: Lookup, name: object) -> str | None:
+    def _suggestion(self, lookup: Lookup, name: Value) -> str | None:
         """A hint with the nearest name. Only so many are worked out, as each is slow."""
-        if lookup.column.masked:
+        if lookup.column.masked or lookup.others:
             return None
         if (lookup, name) not in self._suggestions and len(self._suggestions) < _MOST_SUGGESTIONS:
             close = nearest(str(name), self._names_in(lookup))

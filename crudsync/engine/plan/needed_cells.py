@@ -87,11 +87,11 @@ class NeededCells:
         table = change_set.table
         self._change_sets.setdefault(table, []).append(change_set)
         self._named_by[table].update(change_set.key)
-        if not change_set.lookups.keys().isdisjoint(change_set.key):
+        if change_set.has_indirect_key:
             self._found_late.add(table)
         for lookup in change_set.lookups.values():
             referenced = lookup.parent.positions(lookup.foreign_key.parent_columns)
-            self._named_by[lookup.parent].update([lookup.position, *referenced])
+            self._named_by[lookup.parent].update([*lookup.positions, *referenced])
 
     def _find_updated(self, table: Table) -> set[int]:
         """The columns in which a change set may give a stored row another value."""

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import override
 
 from crudsync.engine.plan.cache import CachedColumns, CachedCounts, CachedRows
-from crudsync.model.plan import Change, has_generated_key
+from crudsync.model.plan import Change, GeneratedKey, has_generated_key
 from crudsync.model.schema import Record, Table, picker
-from crudsync.model.values import UNKNOWN, UNREAD
+from crudsync.model.values import BLANK, UNKNOWN, UNREAD
 
 
 class PendingTable:
@@ -37,6 +37,15 @@ class PendingTable:
         if row_id in self.latest:
             return self.latest[row_id].new
         return self.stored.get(row_id, ())
+
+    def key_of(self, row_id: Hashable, row: Record, position: int) -> object:
+        """A cell that children refer to, or a `GeneratedKey` if the database is to choose it."""
+        if row[position] is not UNKNOWN:
+            return row[position]
+        change = self.latest[row_id]
+        while change.old and change.before:  # Back to the insert.
+            change = change.before
+        return GeneratedKey(change, position)
 
     def apply(self, change: Change) -> None:
         """Makes a change, in memory."""
@@ -100,6 +109,10 @@ class Index:
         if UNKNOWN in value or UNREAD in value or (None in value and not self._includes_nulls):
             return None
         return self.canonical(value)
+
+    def given(self, cells: Record) -> Record | None:
+        """Like `value`, for a row of a change set. None if it leaves any of that blank."""
+        return None if BLANK in self._pick(cells) else self.value(cells)
 
     def removed_by(self, change: Change) -> Record | None:
         """The value that a row has before a change and not after it, if any."""
@@ -165,7 +178,7 @@ class RowIndex(Index):
         self, cached: CachedRows, pending: PendingTable, *, includes_nulls: bool = False
     ) -> None:
         super().__init__(cached, includes_nulls=includes_nulls)
-        self._cached = cached
+        self.cached = cached
         self._pending = pending
         self._candidates: dict[Record, dict[Hashable, None]] = {}
         """The ids of the rows that have been given each value. They may have lost it since."""
@@ -178,7 +191,7 @@ class RowIndex(Index):
 
     def rows(self, value: Record) -> dict[Hashable, Record] | None:
         """The rows that have a canonical value now, by row id. None if yet to be fetched."""
-        stored = self._cached.get(value)
+        stored = self.cached.get(value)
         if stored is None:
             return None
         latest = self._pending.latest

@@ -5,8 +5,9 @@ fetched afterwards, as any other cache miss is.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from crudsync.engine.plan.constraints import Constraints
+from crudsync.engine.plan.constraints import Constraints, Relation
 from crudsync.engine.plan.keys import Keys
 from crudsync.engine.plan.pending_rows import CountIndex
 from crudsync.model.changes import ChangeSet
@@ -32,6 +33,31 @@ def prefetch_counts(constraints: Constraints) -> None:
                 deleted = _deleted_values(keys, change_set, relation.parents.positions)
                 _request(relation.children, deleted)
     constraints.cache.fetch_missing()
+    for change_set in keys.change_sets:
+        for relation in constraints.inbound.get(change_set.table, ()):
+            if relation.child is relation.parent and relation.foreign_key.on_delete == "CASCADE":
+                deleted = _deleted_values(keys, change_set, relation.parents.positions)
+                _prefetch_descendants(constraints, relation, deleted)
+
+
+def _prefetch_descendants(
+    constraints: Constraints, relation: Relation, deleted: Iterable[Record]
+) -> None:
+    """In a table that refers to itself, each level would otherwise take another simulation."""
+    if not relation.child_rows:
+        return
+    rows, pick = relation.child_rows.cached, picker(relation.parents.positions)
+    values = [value for value in deleted if _NO_VALUE.isdisjoint(value)]
+    while values:
+        rows.request(values)
+        constraints.cache.fetch_missing()
+        children = {each: rows.get(each) or [] for each in map(rows.collation.canonical, values)}
+        relation.children.cached.counts.update(zip(children, map(len, children.values())))
+        values = [
+            value
+            for value in map(pick, chain.from_iterable(children.values()))
+            if _NO_VALUE.isdisjoint(value) and rows.collation.canonical(value) not in rows.fetched
+        ]
 
 
 def _request(index: CountIndex, values: Iterable[Record]) -> None:
@@ -40,7 +66,7 @@ def _request(index: CountIndex, values: Iterable[Record]) -> None:
 
 def _new_values(keys: Keys, change_set: ChangeSet, positions: tuple[int, ...]) -> Iterator[Record]:
     """The values that rows are to have in some columns, and do not have yet."""
-    given = change_set.vectors.keys() - change_set.lookups.keys()
+    given = change_set.vectors.keys() - change_set.indirect
     if not given.issuperset(positions):
         return
     pick = picker(positions)

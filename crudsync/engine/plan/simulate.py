@@ -6,7 +6,7 @@ A row that meets a cache miss is left without an outcome, as the simulation will
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import compress
+from itertools import compress, groupby
 from typing import NamedTuple
 
 from crudsync.engine.plan.batching import Segment
@@ -14,8 +14,10 @@ from crudsync.engine.plan.checks import Checker
 from crudsync.engine.plan.constraints import Constraints, Violation
 from crudsync.engine.plan.decide import Decider
 from crudsync.engine.plan.lookups import LookupResolver
+from crudsync.engine.plan.placeholders import PlaceholderResolver, Placeholders
 from crudsync.engine.plan.row_identity import RowFinder
 from crudsync.engine.plan.table_order import Phase, TableOrder
+from crudsync.engine.plan.waiting_rows import WaitingRows, may_wait
 from crudsync.model.changes import ChangeSet
 from crudsync.model.plan import Change, PriorOutcomes, SheetPlan, Unseen
 from crudsync.model.results import Problem
@@ -38,18 +40,25 @@ class Simulation:
     """One run through all the rows, with what the cache holds so far."""
 
     def __init__(
-        self, constraints: Constraints, options: Options, prior_outcomes: PriorOutcomes
+        self,
+        constraints: Constraints,
+        placeholders: Placeholders,
+        options: Options,
+        prior_outcomes: PriorOutcomes,
     ) -> None:
         self._constraints = constraints
         self._keys = constraints.keys
         self._options = options
         self._prior_outcomes = prior_outcomes
         self._checker = Checker(constraints)
-        self._lookups = LookupResolver(constraints)
         self._finder = RowFinder(constraints)
         self._order = TableOrder(constraints, {})
+        self._waiting: WaitingRows | None = None
+        """While the rows of a table that refers to itself are run."""
         self._row_ids = dict(self._keys.row_ids)
         self.sheet_plans: dict[ChangeSet, SheetPlan] = {}
+        resolver = PlaceholderResolver(placeholders, constraints, self.sheet_plans, self._row_ids)
+        self._lookups = LookupResolver(constraints, resolver)
         self.segments: list[Segment] = []
         """The changes that went ahead, in the order that they did."""
 
@@ -115,19 +124,32 @@ class Simulation:
         progressed = False
         for table in self._order.start_pass():
             queue = self._order.queues[table]
-            waiting_key = None
-            for decider, indexes in queue.items():
-                if waiting_key not in (None, decider.change_set.key):
-                    break  # A row that waits may be about to get the key that this one names.
-                if not indexes:
-                    continue
-                still_to_run = queue[decider] = []  # `TableOrder.postpone` puts rows back here.
-                self._add_to_segments(decider, self._run_rows(decider, indexes))
-                if len(still_to_run) < len(indexes):
-                    progressed = True
-                if still_to_run:
-                    waiting_key = decider.change_set.key
+            for _, deciders in groupby(queue, lambda decider: decider.change_set.key):
+                to_run = {decider: queue[decider] for decider in deciders if queue[decider]}
+                # `TableOrder.postpone` puts rows back there.
+                queue.update({decider: [] for decider in to_run})
+                if any(may_wait(decider.change_set) for decider in to_run):
+                    self._run_waiting(to_run)
+                else:
+                    for decider, indexes in to_run.items():
+                        self._add_to_segments(decider, self._run_rows(decider, indexes))
+                for decider, indexes in to_run.items():
+                    queue[decider].sort()
+                    progressed |= len(queue[decider]) < len(indexes)
+                if any(queue[decider] for decider in to_run):
+                    break  # A row that waits may be about to get the key that a later one names.
         return progressed
+
+    def _run_waiting(self, to_run: dict[Decider, list[int]]) -> None:
+        """Like `_run_rows`, where rows may have to wait for others further down."""
+        rows = [(decider, index) for decider, indexes in to_run.items() for index in indexes]
+        self._waiting = waiting = WaitingRows(self._constraints, rows)
+        for decider, index in waiting:
+            changes = self._run_rows(decider, [index])
+            if changes:
+                waiting.note(changes[0])
+                self._add_to_segments(decider, changes)
+        self._waiting = None
 
     def _run_rows(self, decider: Decider, indexes: list[int]) -> list[Change]:
         """Tries some rows of a change set, and returns the changes that go ahead.
@@ -137,14 +159,14 @@ class Simulation:
         change_set, table, order = decider.change_set, decider.table, self._order
         records, row_ids = change_set.records, self._row_ids[change_set]
         outcomes, latest = decider.sheet_plan.outcomes, decider.pending.latest
-        has_lookups = bool(change_set.lookups)
+        is_indirect = bool(change_set.indirect)
         unstable = table in self._keys.unstable
         constrained = self._constraints.apply_to(table)
         postponed, behind_ancestor = order.postponed[table], order.has_blocked_ancestor(table)
         changes = []
         for index in indexes:
             cells = records[index]
-            if has_lookups:
+            if is_indirect:
                 resolved = self._resolve_lookups(decider, index)
                 if resolved is None:
                     continue
@@ -176,6 +198,8 @@ class Simulation:
         if order.waits_for_children(table, change):
             order.postpone(decider, change.index, change.row_id, change)
             return False
+        if self._waiting and self._waiting.waits_before(change):
+            return False
         # At first a cascade is put off, as other tables' rows may yet move the children away.
         cascade = order.phase >= Phase.CASCADING or len(order.queues) == 1
         violation = self._checker.attempt(pending, change, cascade=cascade)
@@ -186,6 +210,8 @@ class Simulation:
             violation = self._checker.attempt(pending, change, cascade=True)
         if not violation:
             return True
+        if self._waiting and self._waiting.waits_after(violation, change):
+            return False
         if order.may_resolve(violation.table, table):
             order.postpone(decider, change.index, change.row_id, change)
             return False
@@ -193,14 +219,20 @@ class Simulation:
             self._checker.force(pending, change)
             decider.sheet_plan.doubts[change.index] = violation.message
             return True
-        decider.fail(change.index, violation.message, violation.hint, *violation.positions)
+        self._fail(decider, change.index, violation)
         return False
+
+    def _fail(self, decider: Decider, index: int, violation: Violation) -> None:
+        hint = self._waiting.hint_on_cycle() if self._waiting else None
+        if not hint:
+            hint = violation.find_hint() if violation.find_hint else violation.hint
+        decider.fail(index, violation.message, hint, *violation.positions)
 
     def _resolve_lookups(self, decider: Decider, index: int) -> Record | None:
         """A row's cells, with keys in place of names. None if the row cannot go on for now."""
         change_set, expected = decider.change_set, decider.change_set.expected
         row_ids = self._row_ids[change_set]
-        cells = self._lookups.resolve(change_set, change_set.records[index], change_set.lookups)
+        cells = self._lookups.resolve(change_set, change_set.records[index], change_set.indirect)
         if expected.lookups and index in expected.rows:
             old = self._lookups.resolve(change_set, expected.rows[index], expected.lookups)
             if old is None or isinstance(old, Violation):
@@ -210,13 +242,15 @@ class Simulation:
         if cells is None:
             return None
         if isinstance(cells, Violation):
+            if self._waiting and self._waiting.waits_after(cells):
+                return None
             if self._order.may_resolve(cells.table, decider.table):
                 self._order.postpone(decider, index, row_ids[index])
             else:
-                decider.fail(index, cells.message, cells.hint, *cells.positions)
+                self._fail(decider, index, cells)
             return None
         key = picker(change_set.key)(cells)
-        if BLANK not in key and not change_set.lookups.keys().isdisjoint(change_set.key):
+        if BLANK not in key and change_set.has_indirect_key:
             # Only now is the row's own key known.
             stored = self._keys.stored[change_set]
             row_ids[index] = key = stored.collation.canonical(key)
@@ -285,8 +319,5 @@ class Simulation:
 
 
 def _held_by(cause: Failure, change_set: ChangeSet, index: int, why: str) -> Failure:
-    other = cause.change_set
-    row = f"row {other.row_numbers[cause.row]}"
-    if other is not change_set:
-        row += f" of {other.sheet or other.file}"
+    row = cause.change_set.row_label(cause.row, change_set)
     return Failure(change_set, index, [Problem(f"Held back: {row}, {why}, failed.")])
