@@ -11,6 +11,7 @@ from crudsync.changes.blanks import blanks_kept, with_blanks_as_null, with_defau
 from crudsync.changes.headers import Target, choose_key, match_headers
 from crudsync.changes.masked_cells import masked_problems
 from crudsync.changes.new_table import require_every_column
+from crudsync.changes.references import References
 from crudsync.changes.server_validation import validate_on_server
 from crudsync.changes.set_values import with_set_as_the_change, with_set_values
 from crudsync.convert import conventions_of, convert
@@ -117,6 +118,7 @@ def _with_values(
     conventions = conventions_of(sheet, types, options_for(sheet, options))
     conventions = replace(conventions, masked=masked)
     vectors, letters, lookups = {}, {}, {}
+    references = References(change_set)
     overruled = []
     failures = []
     for header, target, cells, place in zip(sheet.headers, targets, columns, sheet.positions):
@@ -126,6 +128,7 @@ def _with_values(
         if position in change_set.set_values:
             overruled.append(header)
             continue
+        cells = references.take_out(target, cells)
         values, problems = convert(cells, target.column.type, conventions)
         values, refused = validate_on_server(catalog.backend, target.column, values)
         letters[position] = column_letters(place)
@@ -143,11 +146,12 @@ def _with_values(
                 if action and (action is not Action.DELETE or position in change_set.key):
                     cell = f"{letters[position]}{sheet.rows[index]}"
                     failures.append((index, replace(problem, cell=cell)))
-        vectors[position] = values
+        vectors[position] = references.put_in(target, values)
     notes = list(conventions.notes)
     if overruled:
         notes.insert(0, f"--set takes the place of the sheet's {', '.join(overruled)}.")
     change_set = replace(change_set, vectors=vectors, letters=letters, lookups=lookups)
+    change_set = replace(change_set, definitions=references.definitions)
     return change_set.with_problems(failures), notes
 
 
