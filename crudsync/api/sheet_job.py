@@ -29,6 +29,7 @@ from crudsync.roundtrip.binding import BoundExport, bind_export
 from crudsync.roundtrip.copies import Copies, written_rows
 from crudsync.roundtrip.exported_values import only_edits
 from crudsync.roundtrip.report import check_report
+from crudsync.sources.layout.mending import require_named_columns
 from crudsync.sources.limits import MAX_ROWS_PER_RUN
 
 
@@ -88,6 +89,7 @@ def read_files(downloads: Iterable[Download], context: Context) -> list[File]:
 def find_tables(sheets: Sequence[Sheet], context: Context) -> list[Table]:
     """Each sheet's table. With --create, one that is missing is designed."""
     catalog, options = context.catalog, context.options
+    require_named_columns(sheets, options)
     for sheet in sheets:
         if options.create and not catalog.find(sheet.table):
             for_table = [other for other in sheets if fold(other.table) == fold(sheet.table)]

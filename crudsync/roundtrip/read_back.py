@@ -76,7 +76,7 @@ def _find_tab(sheet: Sheet, tabs: Sequence[Tab]) -> Tab | None:
 
 
 def _with_recorded_facts(sheet: Sheet, tab: Tab, options: Options | None) -> Sheet:
-    sheet = replace(sheet, report_of=tab.report_of)
+    sheet = replace(sheet, report_of=tab.report_of, read_with={**tab.read_with, **sheet.read_with})
     if not _options_name_the_table(sheet, options):
         sheet = replace(sheet, table=tab.table)
     if tab.origin is Origin.TEXT:

@@ -6,8 +6,8 @@ This is a stored format: every later release must open what this one writes.
 import json
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from crudsync.errors import InputError
@@ -58,6 +58,8 @@ class Tab:
     separator: str | None = None
     baseline: Baseline | None = None
     report_of: str | None = None
+    read_with: Mapping[str, Any] = field(default_factory=dict)
+    """In a report: the options that its cells were read with, such as --dates."""
 
 
 def pack(tabs: Sequence[Tab]) -> list[Cell]:
@@ -96,7 +98,7 @@ def unpack(rows: Sequence[Sequence[Cell]], file: str) -> list[Tab]:
 def _tab_to_json(tab: Tab) -> dict[str, object]:
     export = None
     if tab.baseline:
-        export = {field.name: getattr(tab.baseline, field.name) for field in fields(Baseline)}
+        export = {each.name: getattr(tab.baseline, each.name) for each in fields(Baseline)}
     return {
         "sheet": tab.sheet,
         "table": tab.table,
@@ -104,16 +106,23 @@ def _tab_to_json(tab: Tab) -> dict[str, object]:
         "separator": tab.separator,
         "report_of": tab.report_of,
         "export": export,
+        "read_with": tab.read_with,
     }
 
 
 def _tab_from_json(
-    sheet: str, table: str, origin: str, separator: str | None, export: Any, report_of: Any = None
+    sheet: str,
+    table: str,
+    origin: str,
+    separator: str | None,
+    export: Any,
+    report_of: Any = None,
+    read_with: Any = (),
 ) -> Tab:
     if not all(isinstance(text, str) for text in (sheet, table, report_of or "")):
         raise TypeError
     baseline = _baseline_from_json(export) if export else None
-    return Tab(sheet, table, Origin(origin), separator, baseline, report_of)
+    return Tab(sheet, table, Origin(origin), separator, baseline, report_of, dict(read_with))
 
 
 def _baseline_from_json(export: Any) -> Baseline:

@@ -8,6 +8,7 @@ from crudsync.errors import InputError
 from crudsync.model.results import Written
 from crudsync.model.sheets import Sheet, column_letters, fold
 from crudsync.options import Options
+from crudsync.sources.layout.mending import mended, require_named_columns
 from crudsync.wording import some_of
 from crudsync.workbooks.merged_formats import write_csv, write_parquet, write_xlsx
 from crudsync.workbooks.stack import Stack, stack_sheets
@@ -23,7 +24,8 @@ def write_merged(path: Path, sheets: Sequence[Sheet], options: Options) -> Writt
         _check_headers(sheet)
     _check_one_table(sheets, options)
     _check_action_columns(sheets, options)
-    stack = stack_sheets(sheets, options)
+    require_named_columns(sheets, options)
+    stack = stack_sheets([mended(sheet, options) for sheet in sheets], options)
     write = WRITERS[path.suffix.lower()]
     notes = _notes(stack, options) + write(path, stack, options)
     rows: Counter[str] = Counter()
@@ -96,7 +98,10 @@ def _notes(stack: Stack, options: Options) -> list[str]:
                 f"The column {header} is not in {some_of(lacking, 1)}, so it is blank in "
                 "those rows. Do not apply the result with --blank null."
             )
-    if options.dates:
+    if options.null_words != ("NULL",):
+        words = " ".join(f'--null-word "{word}"' for word in options.null_words)
+        notes.append(f"Apply the result with {words} too.")
+    if options.dates and options.dates != "swapped":
         notes.append(f"Apply the result with --dates {options.dates} too.")
     if options.decimal:
         notes.append(f"Apply the result with --decimal {options.decimal} too.")
