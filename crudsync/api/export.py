@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from crudsync.api.process import collector_paused
+from crudsync.api.list_job import list_reading
 from crudsync.changes.headers import position_of, require_columns
 from crudsync.databases import Database, connect
 from crudsync.databases.catalog import Catalog
@@ -13,7 +14,7 @@ from crudsync.model.masking import Masks
 from crudsync.model.results import Progress, Written, no_progress
 from crudsync.model.schema import Table
 from crudsync.model.sheets import ExportTable, Source
-from crudsync.options import Names, StrPath, as_names
+from crudsync.options import Names, Options, StrPath, as_names
 from crudsync.roundtrip.export import write_export
 from crudsync.roundtrip.export_list import WRITERS, write_list
 from crudsync.roundtrip.export_tables import Selection, read_table
@@ -127,5 +128,6 @@ def _write_lists(tables: Mapping[Path, ExportTable], progress: Progress) -> list
     with ExitStack() as drafts:
         for done, (path, table) in enumerate(tables.items()):
             progress(f"Writing {path.name}", done, len(tables))
-            notes += write_list(drafts.enter_context(replacing(path)), path.name, table)
+            draft = drafts.enter_context(replacing(path))
+            notes += write_list(draft, path.name, table, list_reading(Options()))
     return notes

@@ -25,11 +25,12 @@ from crudsync.sources.layout import find_sheets
 from crudsync.sources.limits import MAX_ROWS_PER_RUN
 from crudsync.workbooks.cells import is_formula
 
-_WAYS_ON = "Export to an .xlsx file, or leave it out with --columns or --where."
 
+def write_list(draft: Path, name: str, table: ExportTable, options: Options) -> list[str]:
+    """Fills `draft` in the format that the file's `name` ends in. Returns notes for the user.
 
-def write_list(draft: Path, name: str, table: ExportTable) -> list[str]:
-    """Fills `draft` in the format that the file's `name` ends in. Returns notes for the user."""
+    `options` are those that a list is read with.
+    """
     if len(table.rows) > MAX_ROWS_PER_RUN:
         raise InputError(
             f"{table.name} has more than the {MAX_ROWS_PER_RUN:,} rows that a run can read.",
@@ -37,8 +38,14 @@ def write_list(draft: Path, name: str, table: ExportTable) -> list[str]:
         )
     table = replace(table, rows=_in_key_order(table))
     columns = list(zip(*table.rows)) or [()] * len(table.columns)
-    WRITERS[Path(name).suffix.lower()](draft, table, columns)
-    _check_by_reading(Source(name, name, draft.read_bytes), table, columns)
+    suffix = Path(name).suffix.lower()
+    try:
+        WRITERS[suffix](draft, table, columns)
+        _check_by_reading(Source(name, name, draft.read_bytes), table, columns, options)
+    except InputError as error:
+        others = ".parquet or .xlsx" if suffix == ".csv" else ".xlsx"
+        hint = f"Export to {others}, or leave that out with --columns or --where."
+        raise InputError(error.message, error.hint or hint) from None
     return [
         f"{table.name}.{column.name} has empty text, which a list cannot tell from NULL."
         for column, values in zip(table.columns, columns)
@@ -75,11 +82,10 @@ def _write_csv(draft: Path, table: ExportTable, columns: Sequence[Sequence[Value
     why = "would be run as a formula by Excel"
     for column, values in zip(table.columns, columns):
         if is_formula(column.name):
-            raise InputError(f"The header {quoted(column.name)} {why}.", _WAYS_ON)
+            raise InputError(f"The header {quoted(column.name)} {why}.")
         for index, value in enumerate(values):
             if isinstance(value, str) and is_formula(value):
-                hint = "Export to a .parquet or an .xlsx file."
-                raise InputError(f"{_located(table, index, column.name)} {why}.", hint)
+                raise InputError(f"{_located(table, index, column.name)} {why}.")
     with draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(column.name for column in table.columns)
@@ -141,16 +147,17 @@ WRITERS: dict[str, Callable[[Path, ExportTable, Sequence[Sequence[Value]]], None
 
 
 def _check_by_reading(
-    source: Source, table: ExportTable, columns: Sequence[Sequence[Value]]
+    source: Source, table: ExportTable, columns: Sequence[Sequence[Value]], options: Options
 ) -> None:
-    options = Options()
     names = [column.name for column in table.columns]
-    book = open_book(source, source.read(), options)
-    [sheet], _ = find_sheets(book, options, None)
+    misread = f"{source.name} would not be read as the rows of {table.name}."
+    try:
+        book = open_book(source, source.read(), options)
+        [sheet], _ = find_sheets(book, options, lambda _: names)
+    except InputError as error:
+        raise InputError(f"{misread} {error.message}") from None
     if sheet.headers != names or len(sheet.rows) != len(table.rows):
-        raise InputError(
-            f"{source.name} would not be read with the rows of {table.name}.", _WAYS_ON
-        )
+        raise InputError(misread)
     conventions = conventions_of(sheet, [column.type for column in table.columns], options)
     for column, cells, stored in zip(table.columns, sheet.cells, columns):
         values, problems = convert(cells, column.type, conventions)
@@ -158,15 +165,11 @@ def _check_by_reading(
         for index, (value, old) in enumerate(zip(values, stored)):
             if value == old or (value is BLANK and old in (None, "")) or value == normal(old):
                 continue
-            message = (
-                f"{_located(table, index, column.name)} would not come back from {source.name}"
-            )
+            instead = f"It would be read as {shown(None if value is BLANK else value)}."
             if index in problems:
-                raise InputError(f"{message}: {problems[index].message}", _WAYS_ON)
-            raise InputError(
-                f"{message}: it would be read as {shown(None if value is BLANK else value)}.",
-                _WAYS_ON,
-            )
+                instead = problems[index].message
+            cell = _located(table, index, column.name)
+            raise InputError(f"{cell} would not come back from {source.name}. {instead}")
 
 
 def _located(table: ExportTable, index: int, name: str) -> str:

@@ -143,6 +143,10 @@ def test_every_value_survives_every_format(db):
         for same in (file, merged):
             again = db.apply(same, "t", action="add", again=True)
             assert set(outcomes(again)) == {"skipped"}, (format, failures(again))
+    db.sql("DELETE FROM t WHERE words LIKE '%=%'")  # CSV takes no formula.
+    for name in ("t.csv", "t.parquet"):
+        exported = crudsync.export("t", db.url, db.folder / name).path
+        assert crudsync.diff(exported, db.url).exit_code == 0, name
 
 
 @pytest.mark.parametrize("format", ["csv", "xlsx", "parquet", "avro"])

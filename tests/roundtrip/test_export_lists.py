@@ -1,9 +1,12 @@
 """export to CSV and Parquet: complete lists, which `diff` finds nothing in."""
 
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 
 import pyarrow.parquet as pq
 import pytest
+from harness import Database
 
 import crudsync
 from crudsync import InputError
@@ -19,6 +22,12 @@ def shop(db):
     )
     assert db.apply("code,price,sold|b,1.5,no|C,-20,yes|a,,|007,3,", "parts", action="add").ok
     return db
+
+
+@pytest.fixture
+def lite(tmp_path):
+    with Database(str(tmp_path / "lite.db"), tmp_path) as database:
+        yield database
 
 
 def note(db, text):
@@ -79,3 +88,37 @@ def test_rows_without_a_key_are_sorted_by_value(db):
 def test_an_output_that_does_not_fit_is_refused(shop, out, format, message):
     with pytest.raises(InputError, match=message):
         crudsync.export(["parts", "notes"], shop.url, shop.folder / out, format=format)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Action,code|DELETE,a|,b",
+        "code|a;b|c;d|e\tf",
+        "code,amount|a,1|b,2|Total,3",
+        "code,words|a,1.250|b,03/04/2027|c,12.50-|d, x |(2 rows),",
+        [["code", "words"], ["a", "x\r\ny"], ["b", '"'], ["c", "\x1ax"]],
+    ],
+)
+def test_diff_finds_nothing_in_an_export(lite, rows, format):
+    if isinstance(rows, str):
+        rows = [line.split(",") for line in rows.split("|")]
+    header, *rows = rows
+    lite.sql(f"CREATE TABLE t ({' text, '.join(header)} text, PRIMARY KEY (code))")
+    with closing(sqlite3.connect(lite.url)) as connection, connection:
+        connection.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(header))})", rows)
+    path = crudsync.export("t", lite.url, lite.folder / f"t.{format}").path
+    assert crudsync.diff(path, lite.url).exit_code == 0
+
+
+def test_masked_and_computed_columns_are_left_out_unless_named(lite):
+    lite.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, api_key text, pay int, twice int AS (id * 2))",
+        "INSERT INTO t VALUES (1, 's3cret', 5)",
+    )
+    path = lite.folder / "t.csv"
+    assert len(crudsync.export("t", lite.url, path, mask="pay").notes) == 3
+    assert path.read_text("utf-8-sig") == "id\n1\n"
+    crudsync.export("t", lite.url, path, columns=["api_key", "twice"])
+    assert path.read_text("utf-8-sig") == "id,api_key,twice\n1,s3cret,2\n"
