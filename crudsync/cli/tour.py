@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from crudsync.api.demo import Demo, Example
-from crudsync.cli.quoting import shell_quote
 from crudsync.output.screen import Screen
+from crudsync.output.shell import shell_quote
 from crudsync.output.summary import Summary
 from crudsync.output.verdict import show_verdict
 

@@ -44,7 +44,7 @@ def test_the_reference_is_the_help_and_fits_80_columns():
 def test_the_flags_are_the_options_of_the_api(command, options):
     flags = {parameter.name for parameter in COMMANDS[command].params}
     flags -= {"sources", "run", "db", "job", "yes", "all", "json", "out"}
-    assert flags == get_type_hints(options).keys() - {"progress", "confirm"}
+    assert flags == get_type_hints(options).keys() - {"progress", "confirm", "all", "parent_names"}
 
 
 def test_each_keyword_of_the_api_has_a_field():

@@ -110,7 +110,7 @@ def diff(
     session: Session = ctx.obj
     sources, db = require_sources(ctx, sources), require_db(db)
     session.run_transaction(
-        lambda progress, confirm: crudsync.diff(sources, db, progress=progress, **_keywords(ctx))
+        lambda confirm, **shown: crudsync.diff(sources, db, **shown, **_keywords(ctx))
     )
 
 
