@@ -58,12 +58,16 @@ def with_set_as_the_change(change_set: ChangeSet) -> ChangeSet:
     """In a sheet that has only keys, the values of --set are what its EDIT rows ask for.
 
     Elsewhere they go only into rows that change anyway. So does {now} here, beside another value:
-    a row that already has that value keeps its time.
+    a row that already has that value keeps its time. Alone, {now} changes an EDIT row but not an
+    UPSERT, or the same list would change its rows every time that it is synced.
     """
     if not change_set.set_values or change_set.vectors.keys() - set(change_set.key):
         return change_set
-    positions = change_set.set_values.keys() - change_set.volatile or change_set.volatile
-    edits = [action in (Action.EDIT, Action.UPSERT) for action in change_set.actions]
+    positions = change_set.set_values.keys() - change_set.volatile
+    editing = {Action.EDIT, Action.UPSERT}
+    if not positions:
+        positions, editing = set(change_set.volatile), {Action.EDIT}
+    edits = [action in editing for action in change_set.actions]
     if not any(edits):
         return change_set
     vectors = dict(change_set.vectors)
