@@ -47,7 +47,7 @@ def check_report(sheets: Iterable[Sheet]) -> None:
     """Refuses, before any work is done, a report that could not be written."""
     import_library("openpyxl", "Writing a report")
     for sheet in sheets:
-        if max(sheet.rows, default=0) > MAX_ROWS:
+        if max(sheet.rows, default=0) + _shift(sheet) > MAX_ROWS:
             raise InputError(
                 f"{sheet.label} has more rows than the {MAX_ROWS:,} that a report holds.",
                 "Use --json in place of --report, or split the file.",
@@ -81,14 +81,21 @@ def write_report(
             for index, row in enumerate(rows):
                 report.add_result(index, row)
             columns = report.columns(_run_summary(sheet, result))
-            workbook.add_tab(name, columns, sheet.rows, sheet.header_row)
+            numbers = [number + report.shift for number in sheet.rows]
+            workbook.add_tab(name, columns, numbers, sheet.header_row + report.shift)
             baseline = None
             if isinstance(sheet.exported, ExportedWithBaseline):
                 baseline = sheet.exported.baseline
             report_of = sheet.report_of or sheet.source.path_hash
-            tabs.append(Tab(name, sheet.table, sheet.origin, sheet.separator, baseline, report_of))
+            tab = Tab(name, sheet.table, sheet.origin, sheet.separator, baseline, report_of)
+            tabs.append(replace(tab, read_with=sheet.read_with))
         if tabs:
             workbook.add_hidden_sheet(tabs)
+
+
+def _shift(sheet: Sheet) -> int:
+    """How far down the rows move, to make room for a header that --headers gave."""
+    return int(sheet.header_row == 0)
 
 
 def _tab_names(sheets: Sequence[Sheet]) -> list[str]:
@@ -108,6 +115,7 @@ class _SheetReport:
 
     def __init__(self, sheet: Sheet, table_columns: Sequence[str | None]) -> None:
         self._sheet = sheet
+        self.shift = _shift(sheet)
         self._headers: dict[int, str] = {}
         self._cells: dict[int, list[Cell]] = {}
         self._highlights: dict[int, dict[int, Style]] = defaultdict(dict)
@@ -230,7 +238,11 @@ class _SheetReport:
     def _message(self, index: int, row: Row) -> str:
         parts = []
         for problem in row.problems:
-            parts.append(f"{problem.cell}: {problem}" if problem.cell else str(problem))
+            if problem.cell:
+                letters = problem.cell.rstrip("0123456789")
+                parts.append(f"{letters}{self._sheet.rows[index] + self.shift}: {problem}")
+            else:
+                parts.append(str(problem))
         if row.reason and row.action and not row.problems:
             parts.append(row.reason)
         if row.verb == "update":
