@@ -30,6 +30,13 @@ _FILE_OPTIONS = (
     *("decimal", "key", "map", "ignore", "set", "blank", "null_word", "round"),
 )
 _CELL_OPTIONS = ("dates", "decimal", "key", "map", "ignore", "blank", "null_word", "round")
+# These count only when given, so that the hashes of other runs stay as they were. The options that
+# pick out the cells need no place in the hash of those cells.
+_LATER_CELL_OPTIONS = ("trim", "value")
+_LATER_FILE_OPTIONS = (
+    *("range", "headers", "skip_last", "separator", "quote", "fill_down"),
+    *_LATER_CELL_OPTIONS,
+)
 
 _NO_SALT = "[]"
 _short_hash = partial(hashlib.blake2b, digest_size=8)
@@ -110,7 +117,7 @@ def file_fingerprint(source: Source, options: Options) -> str | None:
     """Stands for a version of a file in a store, read with options that give it one meaning."""
     if not source.fingerprint:
         return None
-    meaning = repr([source.fingerprint, *(getattr(options, name) for name in _FILE_OPTIONS)])
+    meaning = repr([source.fingerprint, *_meaning(options, _FILE_OPTIONS, _LATER_FILE_OPTIONS)])
     return hashlib.sha256(meaning.encode()).hexdigest()
 
 
@@ -118,6 +125,12 @@ def reported_as_applied(sheet: Sheet) -> list[int]:
     """If the sheet is a report that is sent again: the rows whose status is applied."""
     statuses = enumerate(sheet.column(STATUS_HEADER))
     return [index for index, status in statuses if status == Outcome.APPLIED]
+
+
+def _meaning(options: Options, always: Sequence[str], if_given: Sequence[str]) -> list[object]:
+    """The values of some options, for a hash."""
+    given = [(name, getattr(options, name)) for name in if_given if getattr(options, name)]
+    return [*(getattr(options, name) for name in always), *given]
 
 
 def _storable(name: str) -> str:
@@ -147,7 +160,7 @@ def _hash_cells(
     columns = sorted(_named_cells(sheet), key=lambda column: column[0])
     names = [name for name, _ in columns]
     asked = [sheet.actions, sorted(sheet.left_out), sorted(sheet.problems)]
-    meaning = ascii([getattr(options, name) for name in _CELL_OPTIONS])
+    meaning = ascii(_meaning(options, _CELL_OPTIONS, _LATER_CELL_OPTIONS))
     export = sheet.exported.id if sheet.exported else None
     digest = hashlib.sha256(_serialised([asked, meaning, export, names]))
     for _, cells in columns:
