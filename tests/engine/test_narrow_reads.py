@@ -161,6 +161,21 @@ def test_a_cascade_reads_a_child_whole_only_to_delete_it(db, fetched, action):
     assert (body(1) in fetched) == (action == "CASCADE")
 
 
+@pytest.mark.only("sqlite")
+@pytest.mark.parametrize("key", ["", ", PRIMARY KEY (code)", ", PRIMARY KEY (code, up)"])
+@pytest.mark.parametrize("code", ["NULL", "'a'"])
+def test_a_child_that_no_key_finds_again_is_put_back_whole(db, key, code):
+    db.sql(
+        "CREATE TABLE p (id integer PRIMARY KEY)",
+        f"CREATE TABLE t (code text, up integer REFERENCES p ON DELETE SET NULL, n integer{key})",
+        "INSERT INTO p VALUES (1)",
+        f"INSERT INTO t VALUES ({code}, 1, 7)",
+    )
+    before = stored(db)
+    assert db.undo(db.apply("Action,id | DELETE,1", "p", cascade=True).run).ok
+    assert stored(db) == before
+
+
 def test_a_lookup_reads_only_the_name_and_the_key(db, fetched):
     docs(db)
     db.sql(

@@ -131,6 +131,8 @@ class NeededCells:
         if (reached or deletes_late) and (table.inherited or not table.primary_key):
             return range(len(table.columns))  # Nothing less tells one row from another.
         needed = set(self._named_by[table])
+        if reached or deletes_late:
+            needed.update(table.positions(table.primary_key))
         if found_late:
             for change_set in self._change_sets[table]:
                 given = change_set.vectors.items()

@@ -38,8 +38,7 @@ def _histories(segments: Sequence[Segment]) -> dict[Table, list[list[Change]]]:
             if not cause.new and UNREAD in cause.old:
                 wanted[segment.table, cause.row_id] = []
             for table, change, follows, _ in cause.effects:
-                moves = not change.new or table.identify(change.old) != table.identify(change.new)
-                if moves and not follows and UNREAD in change.old:
+                if UNREAD in change.old and not (follows or _keeps_its_key(table, change)):
                     wanted[table, change.row_id] = []
     histories: defaultdict[Table, list[list[Change]]] = defaultdict(list)
     if not wanted:
@@ -51,6 +50,11 @@ def _histories(segments: Sequence[Segment]) -> dict[Table, list[list[Change]]]:
     for (table, _), history in wanted.items():
         histories[table].append(history)
     return histories
+
+
+def _keeps_its_key(table: Table, change: Change) -> bool:
+    key = table.identify(change.old)
+    return bool(change.new) and None not in key and key == table.identify(change.new)
 
 
 def _take_matching(rows: list[Record], partial: Record, table: Table) -> Record:
