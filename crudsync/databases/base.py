@@ -351,6 +351,17 @@ class Backend(Session):
 
     # The journal's tables
 
+    reads_journal_back: ClassVar[bool] = False
+    """Whether a run needs to read the rows that it adds to the journal, and to lock its version."""
+
+    @property
+    def journal_bytes(self) -> int:
+        """How long a text in the journal may be, for its statement to fit the server's packets."""
+        return 500_000
+
+    def erase_thoroughly(self) -> None:
+        """Is told that what the session deletes from now on should not stay in the files."""
+
     def shared_schema(self) -> str | None:
         """Where a new journal goes, if other logins would not look in the default schema."""
         return None

@@ -18,7 +18,6 @@ from crudsync.model.values import LARGE, Kind
 
 _SAMPLE_ROWS = 500
 # Any server takes a statement of the journal that has only just passed one of these.
-_JOURNAL_CHARACTERS = 500_000
 _JOURNAL_PARAMETERS = 1000
 
 
@@ -403,7 +402,7 @@ class SetBased(DriverSession, Backend):
     ) -> None:
         insert = f"INSERT INTO {self.qualified(table)} ({', '.join(columns)}) VALUES "
         marks = f"({', '.join(P * len(columns))})"
-        for values in _journal_parameters(rows):
+        for values in _journal_parameters(rows, self.journal_bytes):
             self.execute(insert + ", ".join([marks] * (len(values) // len(columns))), values)
 
     @override
@@ -444,14 +443,14 @@ def _grouped_by_nulls(keys: Sequence[Record]) -> Iterator[tuple[Sequence[int], S
         yield indexes, list(zip(*(keys[index] for index in indexes)))
 
 
-def _journal_parameters(rows: Iterable[Record]) -> Iterator[list[Any]]:
+def _journal_parameters(rows: Iterable[Record], characters: int) -> Iterator[list[Any]]:
     """The values of as many rows as one statement can take, for each statement."""
     values: list[Any] = []
     length = 0
     for row in rows:
         values += row
         length += _text_length(row)
-        if length > _JOURNAL_CHARACTERS or len(values) > _JOURNAL_PARAMETERS:
+        if length > characters or len(values) > _JOURNAL_PARAMETERS:
             yield values
             values, length = [], 0
     if values:

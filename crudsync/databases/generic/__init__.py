@@ -39,6 +39,7 @@ class Generic(CoreSession, Backend):
 
     row_by_row = True
     can_delete_some = False
+    reads_journal_back = True
 
     def __init__(self, engine: sa.Engine, address: Address, lock_timeout: float) -> None:
         super().__init__(engine, address, lock_timeout)

@@ -27,7 +27,7 @@ from crudsync.model.schema import Record
 
 type CursorResult = sa.CursorResult[*tuple[Any, ...]]
 
-_DDL = re.compile(r"\s*(CREATE|DROP)\b", re.IGNORECASE)
+_DDL = re.compile(r"\s*(CREATE|ALTER|DROP)\b", re.IGNORECASE)
 _PAUSE = 0.1
 _SHORTEST_WAIT = 2
 """Seconds. A shorter --lock-timeout would cut off statements that are not waiting at all."""

@@ -32,7 +32,7 @@ _SAFE_IN_JSON = {
     Kind.TIMESTAMP,
     Kind.ENUM,
 }
-_EXISTS_ALREADY = {1050, 1061}  # The error numbers for a table, and for an index.
+_EXISTS_ALREADY = {1050, 1060, 1061}  # The error numbers for a table, a column and an index.
 _SEE_EVERY_KEY = "REFERENCES ON *.*"
 
 
@@ -103,6 +103,14 @@ class MySQL(MySQLSession, SetBased):
             except self.driver_error as error:
                 if error.args[0] not in _EXISTS_ALREADY:
                     raise
+        if sql.startswith("ALTER"):
+            self.begin(write=True)  # The rows that an upgrade moves commit with its version.
+
+    @property
+    @override
+    def journal_bytes(self) -> int:
+        # A statement may hold two batches with their indexes, and base64 adds a third.
+        return min(super().journal_bytes, self.max_packet // 10)
 
     # The login's rights
 

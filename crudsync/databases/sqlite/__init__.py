@@ -58,6 +58,10 @@ class SQLite(SQLiteSession, SetBased):
         value_type, storage = types.column_type(types.declare(holds))
         return Column(name, value_type, storage, nullable=not key)
 
+    @override
+    def erase_thoroughly(self) -> None:
+        self.query("PRAGMA secure_delete = ON")
+
     # Counting changed rows
 
     @override
