@@ -17,7 +17,7 @@ from crudsync.model.schema import Column, Record, Storage, Table, TableName, Vec
 from crudsync.model.values import LARGE, Kind
 
 _SAMPLE_ROWS = 500
-# Any server takes a statement of the journal that has only just passed one of these.
+# Any server takes a statement of the journal that has only just passed this.
 _JOURNAL_PARAMETERS = 1000
 
 

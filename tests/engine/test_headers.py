@@ -72,3 +72,9 @@ def test_a_key_column_may_have_a_dot_in_its_name(db, key):
     db.sql('CREATE TABLE t ("part.no" integer, n integer)', "INSERT INTO t VALUES (7, 0)")
     assert db.apply("Action,part.no,n | EDIT,7,1", "t", key=key).ok
     assert db.rows("t") == [(7, 1)]
+
+
+def test_new_tables_get_their_own_keys(db):
+    book = db.workbook(a="Action,code,n | ADD,x,1", b="Action,name,n | ADD,x,2")
+    assert db.apply(book, key=["a.code", "b.name"], create=True).ok
+    assert db.apply("Action,name,n | EDIT,x,5", "b").ok

@@ -5,6 +5,7 @@ import random
 import pytest
 from harness import failures, outcomes
 
+import crudsync
 from crudsync.engine.plan.simulate import Simulation
 
 cascading = pytest.mark.only("sqlite", "postgresql", "mysql", "firebird")
@@ -184,3 +185,16 @@ def test_the_work_on_a_deep_chain_grows_with_its_length(db, monkeypatch):
     deletes = [["Action", "id"], *(["DELETE", n] for n in levels)]
     assert tries(deletes, cascade=True, dry_run=True) < 5 * len(levels)
     assert tries(deletes) < 5 * len(levels)
+
+
+@pytest.mark.parametrize("header", ["up", "up.email"])
+def test_a_list_needs_no_order(db, header):
+    staff(db, CHAIN)
+    up = {"up": "5 6", "up.email": "e f"}[header].split()
+    rows = f"id,email,{header} | 3,c,{up[0]} | 5,e,{up[1]} | 6,f, | 7,b,"
+    before, path = managers(db), db.csv(rows, "t.csv")
+    result = crudsync.sync(path, db.url, missing="delete")
+    assert managers(db) == {"c": "e", "e": "f", "f": None, "b": None}
+    assert not crudsync.sync(path, db.url, missing="delete").counts.applied
+    assert db.undo(result.run).ok
+    assert managers(db) == before

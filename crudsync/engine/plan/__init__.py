@@ -11,6 +11,7 @@ simulation starts again. It ends when nothing was missing, which is mostly the f
     simulate, table_order, waiting_rows  the loop over the rows, and which rows must wait
     lookups, placeholders                which parent is meant
     row_identity, decide                 which row is meant, and what is to happen to it
+    near_keys                            missing keys that are all but the same as stored ones
     checks, cascades                     whether the constraints allow that, and what follows
     batching, key_ranges                 the changes, gathered for writing
 """
@@ -22,6 +23,7 @@ from crudsync.engine.plan.batching import batches
 from crudsync.engine.plan.cache import SnapshotCache
 from crudsync.engine.plan.constraints import Constraints
 from crudsync.engine.plan.keys import Keys, tables_without_a_stable_key
+from crudsync.engine.plan.near_keys import near_key_failures
 from crudsync.engine.plan.needed_cells import NeededCells, notes_on_withheld
 from crudsync.engine.plan.placeholders import Placeholders
 from crudsync.engine.plan.prefetch import prefetch_counts
@@ -55,6 +57,10 @@ class Planner:
     def plan(self, prior_outcomes: PriorOutcomes) -> Plan:
         """Makes a plan. It can be called again with other prior outcomes, and reuses its cache."""
         decided = {change_set: dict(rows) for change_set, rows in prior_outcomes.items()}
+        if not self._options.exact_keys:
+            near = near_key_failures(self._keys, self._cache.snapshot, prior_outcomes)
+            for change_set, index, problem in near:
+                decided.setdefault(change_set, {})[index] = [problem]
         placeholders = Placeholders(self._stages, prior_outcomes)
         for change_set, index, problem in placeholders.failures():
             known = change_set.problems.get(index, ())
