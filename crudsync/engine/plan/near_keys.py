@@ -10,8 +10,8 @@ spellings of each key are looked up by the index instead.
 
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import compress, islice, product
-from operator import not_
+from itertools import compress, islice, product, repeat
+from operator import eq, not_
 
 from crudsync.convert.invisible import as_seen, spelled_out, trim
 from crudsync.convert.texts import length_of
@@ -31,6 +31,7 @@ GUESSES = 20_000
 LEAST_GUESSES = 4
 """In a larger table, the missing keys share so many guesses, but each gets at least so many."""
 
+_HABIT_SAMPLE = 1000
 _MOST_DIGITS = 20
 _MOST_SPACES = 10
 _WIDEST_PADDING = 255
@@ -153,6 +154,8 @@ def _stored_twins(
     most = max(LEAST_GUESSES * len(columns), GUESSES // len(typed))
     candidates = []
     for key in typed:
+        if not any(map(dict.__contains__, spellings, key)):
+            continue
         choices = [[value, *others.get(value, ())] for value, others in zip(key, spellings)]
         # The first is the key itself. Those that differ in one column are the likeliest.
         single = [(*key[:at], v, *key[at + 1 :]) for at, c in enumerate(choices) for v in c[1:]]
@@ -173,55 +176,62 @@ def _other_spellings(
     if not texts:
         return {}
     limit = max(LEAST_READ, READ_PER_KEY * len(texts))
-    stored = snapshot.sample(table, column, limit + 1)
-    odd: dict[str, list[str]] = {}
-    for value in _odd_ones(stored):
-        odd.setdefault(_bare(value).casefold(), []).append(value)
-
-    is_whole = len(stored) <= limit
-    most = max(LEAST_GUESSES, GUESSES // len(texts))
-    habits = [] if is_whole else _habits(value for values in odd.values() for value in values)
+    sample = snapshot.sample(table, column, limit + 1)
+    stored = [value for value in sample if type(value) is str]
     spellings: dict[object, list[str]] = {}
-    other_case = []
-    for text in _odd_ones(texts) if is_whole and not odd else texts:
-        bare = _bare(text)
-        found = [bare, trim(text), as_seen(text)] if bare != text else []
-        for value in odd.get(bare.casefold(), ()):
-            if _bare(value) == bare:
-                found.append(value)
+    for text, value in _alike(snapshot, column, texts, stored):
+        spellings.setdefault(text, []).append(value)
+    if len(sample) > limit:
+        habits = _habits(stored[:_HABIT_SAMPLE])
+        most = max(LEAST_GUESSES, GUESSES // len(texts))
+        for text in texts:
+            seen = as_seen(text)
+            guesses = islice(_guesses(seen, habits, column.type.length), most)
+            for guess in dict.fromkeys([trim(text), seen, _bare(text), *guesses]):
+                if guess != text and _fits(guess, column):
+                    spellings.setdefault(text, []).append(guess)
+    return spellings
+
+
+def _alike(
+    snapshot: Snapshot, column: Column, typed: Sequence[str], stored: Sequence[str]
+) -> list[tuple[str, str]]:
+    """The pairs of a typed and a stored value that differ, but have the same bare form."""
+    outlines = list(_outlines(typed))
+    is_near = map(set(outlines).__contains__, _outlines(stored))
+    near = list(dict.fromkeys(compress(stored, is_near)))
+    by_outline: dict[str, list[str]] = {}
+    for outline, value in zip(_outlines(near), near):
+        by_outline.setdefault(outline, []).append(value)
+    pairs, other_case = [], []
+    for text, outline in zip(typed, outlines):
+        for value in by_outline.get(outline, ()):
+            if text.casefold() == value.casefold():
+                continue
+            if _bare(text) == _bare(value):
+                pairs.append((text, value))
             elif not column.storage.exact:
                 other_case.append((text, value))
-        if not is_whole:
-            found += islice(_guesses(as_seen(text), habits, column.type.length), most)
-        found = [each for each in dict.fromkeys(found) if each != text and _fits(each, column)]
-        if found:
-            spellings[text] = found
     if other_case:  # Only the database knows whether its collation minds.
-        pairs = [(_bare(each),) for pair in other_case for each in pair]
-        firsts = snapshot.equivalents([column], pairs)
-        for (text, value), one, other in zip(other_case, firsts[::2], firsts[1::2]):
-            if one == other:
-                spellings.setdefault(text, []).append(value)
-    return spellings
+        values = [(_bare(each),) for pair in other_case for each in pair]
+        firsts = snapshot.equivalents([column], values)
+        pairs += compress(other_case, map(eq, firsts[::2], firsts[1::2]))
+    return pairs
 
 
 def _bare(text: str) -> str:
     """The form that all spellings of a key share."""
     text = as_seen(text)
-    return text.lstrip("0") or "0" if text.isdigit() else text
+    if text.isdigit():
+        return text.lstrip("0") or "0"
+    return text
 
 
-def _odd_ones(values: Sequence[object]) -> list[str]:
-    """The texts that may not be in their bare form. Mostly a few searches show that none is."""
-    texts = [value for value in values if type(value) is str]
-    joined = f" {' '.join(texts)} "
-    if joined.isascii() and joined.isprintable() and "  " not in joined and " 0" not in joined:
-        return []
-    return [
-        text
-        for text in dict.fromkeys(texts)
-        if not (text.isascii() and text.isprintable()) or text[:1] in " 0" or text[-1] == " "
-    ]
+def _outlines(texts: Sequence[str]) -> Iterator[str]:
+    """A coarser form than `_bare`, which for plain text takes no Python call for each."""
+    joined = "".join(texts)
+    seen = map(str.strip if joined.isascii() and joined.isprintable() else as_seen, texts)
+    return map(str.casefold, map(str.lstrip, seen, repeat("0")))
 
 
 def _fits(text: str, column: Column) -> bool:
@@ -233,10 +243,10 @@ def _fits(text: str, column: Column) -> bool:
     return 0 < length <= (column.type.length or length)
 
 
-def _habits(odd: Iterable[str]) -> list[tuple[str, int]]:
+def _habits(stored: Iterable[str]) -> list[tuple[str, int]]:
     """The ways in which the keys that were read are padded: with what, and to what width."""
     habits: dict[tuple[str, int], int] = {}
-    for text in odd:
+    for text in stored:
         if text.isdigit() and text.startswith("0"):
             habit = "0>", len(text)
         elif text != text.strip(" "):

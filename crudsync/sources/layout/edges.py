@@ -222,6 +222,8 @@ class _Row:
             return is_uneven and all(map(_is_number, self.others))
         named = _TOTAL.fullmatch(self.label)
         if not named:
+            if self.first == min(self.body.columns):
+                return False
             lacks_label = all(min(row, default=0) < self.first for row in self.above)
             return lacks_label and all(map(_is_number, self.others)) and self._adds_up()
         if not all(map(_is_number, self.others)):

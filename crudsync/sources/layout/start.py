@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from crudsync.errors import InputError
 from crudsync.model.sheets import FILE_HEADER, STATUS_HEADER, Cell, Origin, fold, is_blank
@@ -16,6 +17,8 @@ ROW_ID_HEADER = "#crudsync "
 """Begins the header of an export's hidden column."""
 _OWN_HEADERS = ({STATUS_HEADER, "#Message"}, {FILE_HEADER, "#Row"})
 """Those of a report, and those of a merged file."""
+_LONGEST_TITLE = 10
+"""How many rows a person may have typed above such a header."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +118,8 @@ def is_own_file(book: Book) -> bool:
 
 def _own_header(rows: Rows) -> Header | None:
     """The header of a report, an export or a merged file, which has columns of crudsync's own."""
-    for index, row in enumerate(rows):
+    filled = ((index, row) for index, row in enumerate(rows) if any(row))
+    for index, row in islice(filled, _LONGEST_TITLE + 1):
         names = {cell for cell in row if type(cell) is str and cell[:1] == "#"}
         if not names:
             continue

@@ -14,7 +14,7 @@ from crudsync.model.sheets import Cell, column_letters, is_blank
 from crudsync.sources.layout.body import SAMPLE_ROWS, Body
 
 _MONTHS = 12
-_TEXT_DATE = re.compile(r"\s*(\d\d?)([-/.]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?!\S)", re.ASCII)
+_TEXT_DATE = re.compile(r" *(\d\d?)([-/.]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?!\S)", re.ASCII)
 
 
 def refuse_swapped(body: Body, positions: Sequence[int], label: str) -> None:
@@ -67,11 +67,12 @@ def swap_back(body: Body, positions: Sequence[int], label: str) -> list[str]:
 
 def _may_be_swapped(sample: Sequence[Cell]) -> bool:
     """Most columns show in their first cells that there is no need to read the rest."""
-    dates = [cell for cell in sample if isinstance(cell, date)]
-    if dates:
-        return all(cell.day <= _MONTHS for cell in dates)
-    filled = [cell for cell in sample if not is_blank(cell)]
-    return not filled or any(isinstance(cell, str) and _TEXT_DATE.match(cell) for cell in filled)
+    types = set(map(type, sample))
+    if date in types or datetime in types:
+        return all(cell.day <= _MONTHS for cell in sample if isinstance(cell, date))
+    if str in types and any(_TEXT_DATE.match(cell) for cell in sample if type(cell) is str):
+        return True
+    return all(map(is_blank, sample))
 
 
 def _swappable_dates(cells: Sequence[Cell]) -> list[date]:
