@@ -61,13 +61,22 @@ class RowLists:
         """Lists rows with their old and new values."""
         self._show_list((title, "bold"), sheets, limit, self._describe_change)
 
+    def past_changes(self, rows: Sequence[Row]) -> None:
+        """Lists a few rows of the journal without a title, each with what is special about it."""
+
+        def describe(row: Row) -> list[_Detail]:
+            reason = [_Detail(words(row.reason, "dim"))] if row.reason else []
+            return self._describe_change(row) + reason
+
+        self._show_list(None, [SheetRows(len(rows), rows)], 20, describe)
+
     def reasons(self, title: str, style: str, sheets: Sequence[SheetRows], limit: int = 10) -> None:
         """Lists rows with why they failed, were skipped or have a warning."""
         self._show_list((title, style), sheets, limit, _describe_problems)
 
     def _show_list(
         self,
-        title: Span,
+        title: Span | None,
         sheets: Sequence[SheetRows],
         limit: int,
         describe: Callable[[Row], list[_Detail]],
@@ -75,7 +84,8 @@ class RowLists:
         remaining = sum(sheet.total for sheet in sheets)
         if not remaining:
             return
-        self._screen.heading(*title)
+        if title:
+            self._screen.heading(*title)
         sample = _sample(sheets, remaining if self._show_all else limit)
         for (file, sheet, table), rows in groupby(sample, attrgetter("file", "sheet", "table")):
             self._screen.paragraph(_origin(file, sheet, table), "cyan", indent=2)
