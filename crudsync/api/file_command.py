@@ -7,6 +7,7 @@ from pathlib import Path
 
 from crudsync.api.context import Context, open_context
 from crudsync.changes.bind import BoundSheet
+from crudsync.changes.placeholder_cells import with_real_keys
 from crudsync.databases import Database
 from crudsync.errors import CrudsyncError, InputError
 from crudsync.journal.apply_once.whole_files import notes_on_files
@@ -63,10 +64,11 @@ def _write_report(
         note = "No report was written, as no sheet was read."
         return replace(result, notes=[*result.notes, note])
     pages = []
-    for sheet, rows in zip(sheets, result.groups):
+    with_keys = with_real_keys(sheets, result.groups)
+    for sheet, cells, rows in zip(sheets, with_keys, result.groups):
         names, targets = list(sheet.change_set.table.position), sheet.targets
         columns = [names[target.position] if target else None for target in targets]
-        pages.append((sheet.sheet, columns, rows))
+        pages.append((cells, columns, rows))
     try:
         write_report(path, pages, result, options.progress)
     except Exception as error:

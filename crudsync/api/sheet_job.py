@@ -12,6 +12,7 @@ from crudsync.changes.bind import BoundSheet, bind
 from crudsync.changes.blanks import blanks_note
 from crudsync.changes.headers import position_of
 from crudsync.changes.new_table import design_table
+from crudsync.changes.placeholder_cells import for_fingerprints
 from crudsync.errors import InputError
 from crudsync.journal.apply_once.decide import decide
 from crudsync.journal.apply_once.earlier_runs import EarlierRuns
@@ -62,8 +63,8 @@ def read_and_bind(
         bound = []
         for done, file in enumerate(files):
             context.options.progress("Checking values", done, len(files) if files[1:] else None)
-            own = [_bind(sheet, next(tables), file.hash, context, now) for sheet in file.sheets]
-            bound.append(JobFile(file.source, own, file.notes))
+            own = [_bind(sheet, next(tables), context, now) for sheet in file.sheets]
+            bound.append(JobFile(file.source, _fingerprinted(own, file.hash, context), file.notes))
     return SheetJob(bound, context, conflicts)
 
 
@@ -103,17 +104,32 @@ def find_tables(sheets: Sequence[Sheet], context: Context) -> list[Table]:
     return tables
 
 
-def _bind(sheet: Sheet, table: Table, file_hash: str, context: Context, now: datetime) -> JobSheet:
+def _bind(
+    sheet: Sheet, table: Table, context: Context, now: datetime
+) -> tuple[BoundSheet, BoundExport | None]:
     catalog, options = context.catalog, context.options
     export = bind_export(sheet, table, catalog, options, now) if sheet.exported else None
     bound = export.bound if export else bind(sheet, table, catalog, options, now)
     change_set = skip_by_status(sheet, bound.change_set)
     if not options.order:
         change_set = change_set.with_problems(merged_conflicts(sheet, change_set))
-    identity = fingerprint(sheet, change_set, file_hash, options, hashed=bool(context.journal))
-    kept = sheet if options.report else sheet.without_cells()
-    bound = replace(bound, sheet=kept, change_set=change_set)
-    return JobSheet(bound, identity, replace(export, bound=bound) if export else None)
+    return replace(bound, change_set=change_set), export
+
+
+def _fingerprinted(
+    sheets: Sequence[tuple[BoundSheet, BoundExport | None]], file_hash: str, context: Context
+) -> list[JobSheet]:
+    """The sheets of one file. They come together, as one may stand for rows of another."""
+    options, hashed = context.options, bool(context.journal)
+    job_sheets = []
+    for (bound, export), copy in zip(sheets, for_fingerprints([bound for bound, _ in sheets])):
+        identity = fingerprint(copy.sheet, copy.change_set, file_hash, options, hashed=hashed)
+        if not options.report:
+            bound = replace(bound, sheet=bound.sheet.without_cells())
+        job_sheets.append(
+            JobSheet(bound, identity, replace(export, bound=bound) if export else None)
+        )
+    return job_sheets
 
 
 @dataclass(frozen=True)
