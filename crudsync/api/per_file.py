@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from crudsync.api.context import Context
+from crudsync.api.new_tables import NewTables
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import Download
 from crudsync.api.sheet_job import JobSheet, SheetJob, read_and_bind
@@ -23,7 +24,11 @@ def apply_each_file(
 ) -> tuple[Result, Sequence[JobSheet]]:
     """Returns one result for all the files. For a report, it returns their sheets too."""
     totals = _Totals(context)
-    jobs = _readable(downloads, totals, conflicts)
+    new_tables = None
+    if context.options.create:
+        new_tables = NewTables(downloads, context)
+        downloads = new_tables.download_again()
+    jobs = _readable(downloads, totals, conflicts, new_tables)
     if context.options.dry_run or context.options.rehearse:
         files = [file for job in jobs for file in job.files]
         _preview(SheetJob(files, context, conflicts), totals)
@@ -33,13 +38,18 @@ def apply_each_file(
 
 
 def _readable(
-    downloads: Iterable[Download], totals: _Totals, conflicts: FileConflicts
+    downloads: Iterable[Download],
+    totals: _Totals,
+    conflicts: FileConflicts,
+    new_tables: NewTables | None,
 ) -> Iterator[SheetJob]:
     """A job for each file that can be read, and that does not have to wait for another."""
     for download in downloads:
         if totals.holds_back(download.source):
             continue
         try:
+            if new_tables:
+                new_tables.add_to_catalog()
             job = read_and_bind([download], totals.context, conflicts)
         except CrudsyncError as error:
             totals.refuse(download.source, str(error))
