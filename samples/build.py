@@ -41,6 +41,18 @@ WORKBOOKS: Mapping[str, Mapping[str, Rows]] = {
             ["DELETE", 6],
         ],
     },
+    # A complete list: it has no Action column, and the hand drill is no longer in it.
+    "prices.xlsx": {
+        "products": [
+            ["id", "name", "category_id", "price"],
+            [1, "Wood screw", 1, 0.08],
+            [2, "Wall plug", 1, 0.06],
+            [3, "Wing nut", 1, 2.00],
+            [4, "Claw hammer", 2, 14.90],
+            [6, "White primer", 3, 11.50],
+            [10, "Tape measure", 2, 7.80],
+        ],
+    },
     "mytable.xlsx": {
         "MyTable": [
             ["Action", "ItemId", "Value"],

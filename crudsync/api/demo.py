@@ -1,4 +1,4 @@
-"""A tour on a sample database: preview, apply, undo, and a sheet with mistakes."""
+"""A tour on a sample database: preview, apply, undo, a sheet with mistakes, and a list."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from crudsync.api.apply import apply
+from crudsync.api.sync import sync
 from crudsync.api.undo import undo
 from crudsync.errors import InputError
 from crudsync.model.results import Result
@@ -20,6 +21,7 @@ _COPIED = (
     "shop.sql",
     "changes.xlsx",
     "mistakes.xlsx",
+    "prices.xlsx",
     "mytable.xlsx",
     "daily.toml",
     "sales",
@@ -54,6 +56,7 @@ class Demo:
     applied: Step
     undone: Step
     refused: Step
+    listed: Step
     suggestions: Sequence[Example]
     """They work in any order, from the folder in which the demo was run."""
 
@@ -74,12 +77,16 @@ def demo(directory: StrPath | None = None) -> Demo:
         raise applied.error or InputError(f"The sample {changes} could not be applied.")
     undone = undo(applied.run, db)
     refused = apply(mistakes, db)
+    prices = _argument(folder, "prices.xlsx")
+    listed = sync(prices, db, missing="delete", dry_run=True)
+    preview_list = ["sync", prices, "--db", db, "--missing", "delete", "--dry-run"]
     return Demo(
         folder,
         Step("Preview a workbook of changes", ["apply", changes, "--db", db, "--dry-run"], preview),
         Step("Apply it, in one transaction", ["apply", changes, "--db", db], applied),
         Step("Think again, and undo it", ["undo", str(applied.run), "--db", db], undone),
         Step("Try a workbook with mistakes", ["apply", mistakes, "--db", db], refused),
+        Step("Preview a complete list, which has no Action column", preview_list, listed),
         _suggestions(folder, applied.run),
     )
 
@@ -90,6 +97,10 @@ def _suggestions(folder: Path, run: int) -> list[Example]:
     sales = [path("sales"), "--recursive", "--sheet", "Sheet1"]
     return [
         Example("Apply the changes yourself", ["apply", path("changes.xlsx"), *db]),
+        Example(
+            "Make the table match the complete list",
+            ["sync", path("prices.xlsx"), *db, "--missing", "delete"],
+        ),
         Example("See who changed what", ["history", str(run), *db]),
         Example(
             "Get a table as a workbook, to edit and apply",

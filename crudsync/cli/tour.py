@@ -12,12 +12,12 @@ from crudsync.output.verdict import show_verdict
 def show_demo(screen: Screen, demo: Demo) -> None:
     """Prints each step's command and result, then the commands to try next."""
     screen.paragraph(f"Built a small shop database, and sheets for it, in {demo.directory}.")
-    steps = (demo.preview, demo.applied, demo.undone, demo.refused)
+    steps = (demo.preview, demo.applied, demo.undone, demo.refused, demo.listed)
     for number, step in enumerate(steps, 1):
         _show_title(screen, f"{number}. {step.purpose}")
         screen.line(("$ ", "dim"), (_command_line(step), "bold"))
-        # The two steps in the middle would only list the preview's changes again.
-        if step in (demo.preview, demo.refused) or not step.result.ok:
+        # Applying and undoing would only list the preview's changes again.
+        if step not in (demo.applied, demo.undone) or not step.result.ok:
             screen.line()
             Summary(screen, step.result).show()
         show_verdict(screen, step.result)

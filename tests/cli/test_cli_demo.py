@@ -31,6 +31,7 @@ def test_the_commands_that_the_demo_suggests_work_in_any_order(tmp_path, argumen
         "✓ Committed as run 1",
         "✓ Committed as run 2",
         "✗ Nothing was changed",
+        "○ Preview only",
     ]
     run_all(re.findall(r"^crudsync .*", done.stdout, re.MULTILINE)[::step], tmp_path)
     [shop] = tmp_path.glob("*/shop.db")
