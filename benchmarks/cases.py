@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import files
+import lists
 import sqlalchemy as sa
 import workloads
 from bench import Bench
@@ -250,4 +251,7 @@ ON_EACH_DATABASE: dict[str, Callable[[Bench], None]] = {
     **{name: partial(shape, name=name) for name in workloads.SHAPES},
     "large-table": large_table,
     "tenfold": tenfold,
+    "sync-csv": partial(lists.from_file, format="csv"),
+    "sync-xlsx": partial(lists.from_file, format="xlsx"),
+    "sync-from": lists.from_database,
 }

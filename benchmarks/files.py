@@ -20,13 +20,24 @@ _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 def change_file(workload: Workload, cache: Path) -> Path:
     """A file named after its first table, as a format without sheets needs."""
     name = f"items.{workload.format}"
-    write = {"xlsx": _xlsx, "csv": _csv, "parquet": _parquet}[workload.format]
 
     def build(folder: Path) -> None:
         sheets = {s.table.name: _with_header(s, s.rows) for s in workload.sheets if s.rows}
-        write(folder / name, sheets)
+        _WRITERS[workload.format](folder / name, sheets)
 
     return _cached(cache / _VERSION / f"{workload.name}-{workload.format}", build) / name
+
+
+def list_file(workload: Workload, cache: Path) -> Path:
+    """The complete list of the rows that the workload leaves, without an action column."""
+    [changes] = workload.sheets
+    name = f"items.{workload.format}"
+
+    def build(folder: Path) -> None:
+        rows = [tuple(changes.table.columns.keys()), *changes.applied()]
+        _WRITERS[workload.format](folder / name, {"items": rows})
+
+    return _cached(cache / _VERSION / f"{workload.name}-list-{workload.format}", build) / name
 
 
 def workbook_folder(workload: Workload, count: int, cache: Path) -> Path:
@@ -77,3 +88,6 @@ def _csv(path: Path, sheets: Sheets) -> None:
 def _parquet(path: Path, sheets: Sheets) -> None:
     columns = {name: cells for name, *cells in zip(*sheets["items"])}
     pyarrow.parquet.write_table(pa.table(columns), path)
+
+
+_WRITERS = {"xlsx": _xlsx, "csv": _csv, "parquet": _parquet}

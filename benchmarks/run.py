@@ -9,10 +9,12 @@ import argparse
 import compileall
 import os
 import platform
+import sqlite3
 import sys
 import sysconfig
 import tempfile
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import databases
@@ -35,6 +37,9 @@ def arguments() -> argparse.Namespace:
     add("--mssql", metavar="URL", help="an empty SQL Server database, as mssql://...")
     add("--size", type=int, default=100_000, help="actions in the main workload; others scale too")
     add("--files", type=int, default=500, help="workbooks in the folder case")
+    add(
+        "--reladiff", default="reladiff", metavar="PROGRAM", help="for sync-from; needs Python 3.13"
+    )
     add("--repeats", type=int, default=3)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "crudsync-benchmarks"
     add("--cache", type=Path, default=cache, help="where the workloads' files are kept")
@@ -56,10 +61,12 @@ def main() -> int:
     # Without bytecode, imports would distort every ratio.
     for folder in (Path(crudsync.__file__).parent, sysconfig.get_path("purelib")):
         compileall.compile_dir(folder, quiet=2)
-    packages = ", ".join(f"{name} {version(name)}" for name in ("pandas", "dlt", "openpyxl"))
+    installed = filter(find_spec, ("pandas", "dlt", "openpyxl"))  # Only some cases need dlt.
+    packages = ", ".join(f"{name} {version(name)}" for name in installed)
     print(
         f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
-        f"Python {platform.python_version()}, {packages}. Median of {settings.repeats}.\n"
+        f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {packages}. "
+        f"Median of {settings.repeats}.\n"
     )
     table = Table()
     with tempfile.TemporaryDirectory(prefix="crudsync-benchmarks-") as temporary:

@@ -12,6 +12,13 @@ def engine(url: str) -> sa.Engine:
     return sa.create_engine(url, **fast)
 
 
+def read(file: str) -> pd.DataFrame:
+    kinds = {"category": "Int64", "quantity": "Int64", "active": "boolean"}
+    if file.endswith(".csv"):
+        return pd.read_csv(file, parse_dates=["released"]).astype(kinds)
+    return pd.read_excel(file, engine="calamine").astype(kinds)
+
+
 def write(frame: pd.DataFrame, table: str, connection: sa.Connection, **options: Any) -> None:
     """By COPY on PostgreSQL, as the pandas manual advises."""
     kinds = {

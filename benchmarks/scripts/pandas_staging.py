@@ -3,14 +3,9 @@
 import sys
 
 import frames
-import pandas as pd
 
 url, file, *report = sys.argv[1:]
-kinds = {"category": "Int64", "quantity": "Int64", "active": "boolean"}
-if file.endswith(".csv"):
-    frame = pd.read_csv(file, parse_dates=["released"]).astype(kinds)
-else:
-    frame = pd.read_excel(file, engine="calamine").astype(kinds)
+frame = frames.read(file)
 
 key, *columns = frame.columns[1:]
 names = ", ".join([key, *columns])
