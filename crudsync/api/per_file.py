@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from crudsync.api.context import Context
+from crudsync.api.moves import reject_failed
 from crudsync.api.new_tables import NewTables
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import Download
@@ -15,6 +16,7 @@ from crudsync.errors import CrudsyncError, DeclinedError, UnavailableError
 from crudsync.journal.apply_once.file_conflicts import FileConflicts
 from crudsync.model.results import FileResult, Result, Row, RowGroup, SideEffect, Status
 from crudsync.model.sheets import Source
+from crudsync.process import owns_process
 
 _FILES_BETWEEN_COLLECTIONS = 50
 
@@ -29,7 +31,7 @@ def apply_each_file(
         new_tables = NewTables(downloads, context)
         downloads = new_tables.download_again()
     jobs = _readable(downloads, totals, conflicts, new_tables)
-    if context.options.dry_run or context.options.rehearse:
+    if context.options.is_preview:
         files = [file for job in jobs for file in job.files]
         _preview(SheetJob(files, context, conflicts), totals)
     else:
@@ -72,6 +74,7 @@ def _apply(jobs: Iterable[SheetJob], totals: _Totals) -> None:
                 return
         else:
             totals.add(result, job.sheets)
+            reject_failed(result, [sheet.bound for sheet in job.sheets], context.options)
             if isinstance(result.error, DeclinedError):
                 return
             if not result.ok:
@@ -80,8 +83,8 @@ def _apply(jobs: Iterable[SheetJob], totals: _Totals) -> None:
                 job.conflicts.forget([source])
         if not all(table.exists for table in job.tables):
             context.catalog.forget()
-        if done % _FILES_BETWEEN_COLLECTIONS == 0:
-            gc.collect()  # It is paused, and a file that fails leaves cycles behind.
+        if done % _FILES_BETWEEN_COLLECTIONS == 0 and owns_process():
+            gc.collect()  # The command line has it off, and a file that fails leaves cycles behind.
         context.interrupts.release()
         if context.interrupts.pending:
             raise KeyboardInterrupt
@@ -161,7 +164,7 @@ class _Totals:
     def result(self) -> Result:
         options = self.context.options
         status = Status.COMMITTED
-        if options.dry_run or options.rehearse:
+        if options.is_preview:
             status = Status.PREVIEW
         elif not self._changed and (self.error or any(file.error for file in self._files)):
             status = Status.ROLLED_BACK

@@ -22,7 +22,7 @@ def on_day(report: StrPath, day: datetime.date) -> StrPath:
     return path
 
 
-def stand_in[P: StrPath](report: P) -> P | Path:
+def stand_in(report: StrPath) -> StrPath:
     """A path to try for writing while the run has no number: outside any `{run}` folder."""
     path = Path(report)
     if "://" in os.fspath(report) or not patterns.has_run(str(path.parent)):

@@ -151,6 +151,13 @@ class Store:
         return self.listen(handle)
 
 
+class Disk(Store):
+    """No server: a folder of this machine."""
+
+    def start(self):
+        self.root = self.folder.as_posix()
+
+
 class Azure(Store):
     """Azurite, with one container."""
 
@@ -325,7 +332,7 @@ class Ftp(Store):
                 store.downloads += 1
                 self.push_dtp_data(data.partition(CUT)[0], cmd="RETR")  # And reports success.
 
-        Handler.authorizer.add_user(USER, PASSWORD, str(self.folder))
+        Handler.authorizer.add_user(USER, PASSWORD, str(self.folder), perm="elrdfmw")
         self.handler = Handler
         server = FTPServer(("127.0.0.1", 0), Handler, ioloop=IOLoop())
         stopping = threading.Event()
@@ -441,10 +448,27 @@ class Sftp(Store):
                 return list(map(describe, folder.iterdir()))
 
             def open(self, path, flags, attributes):
-                store.downloads += 1
                 handle = Download()
+                if flags & os.O_WRONLY:
+                    handle.writefile = (store.folder / path.lstrip("/")).open("wb")
+                    return handle
+                store.downloads += 1
                 handle.readfile = (store.folder / path.lstrip("/")).open("rb")
                 return handle
+
+            def mkdir(self, path, attributes):
+                (store.folder / path.lstrip("/")).mkdir()
+                return paramiko.SFTP_OK
+
+            def rename(self, path, target):
+                if (store.folder / target.lstrip("/")).exists():
+                    return paramiko.SFTP_FAILURE
+                (store.folder / path.lstrip("/")).rename(store.folder / target.lstrip("/"))
+                return paramiko.SFTP_OK
+
+            def remove(self, path):
+                (store.folder / path.lstrip("/")).unlink()
+                return paramiko.SFTP_OK
 
         def handle(client, *_):
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -2,9 +2,10 @@
 
 import datetime
 import os
+import posixpath
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,8 +14,9 @@ from crudsync.errors import InputError, NoFilesError
 from crudsync.model.sheets import Source
 from crudsync.options import Options, StrPath
 from crudsync.sources.formats import EXTENSIONS
-from crudsync.sources.stores import patterns
+from crudsync.sources.stores import patterns, urls
 from crudsync.sources.stores.disk import Disk, local_path
+from crudsync.sources.stores.moving import Folder, StoredFile
 from crudsync.sources.stores.search import LOCK_FILE, Match, Search
 from crudsync.sources.stores.store import Store
 from crudsync.wording import some_of
@@ -27,7 +29,10 @@ def locate(sources: Sequence[StrPath], options: Options) -> tuple[list[Source], 
     texts = [os.fspath(source) for source in sources]
     if not texts or not all(texts):
         raise InputError("A source is missing.", "Name a file, a folder, a glob or a URL.")
-    if (options.date or options.since) and not any(map(patterns.is_dated, texts)):
+    outputs = [os.fspath(path) for path in (*_destinations(options).values(), *_reports(options))]
+    dates_an_output = not options.since and any(map(patterns.is_dated, outputs))
+    has_use = dates_an_output or any(map(patterns.is_dated, texts))
+    if (options.date or options.since) and not has_use:
         raise InputError(
             "--date and --since need a source with a date in it.",
             'Write one like "in/*-{date:ddmmyyyy}.xlsx".',
@@ -41,10 +46,14 @@ def locate(sources: Sequence[StrPath], options: Options) -> tuple[list[Source], 
         store, path = _open_store(patterns.with_fields(text), options, remotes)
         shown = patterns.as_typed(store.name(path), text)
         source_days = patterns.distinct_days(path, days) if patterns.is_dated(text) else []
-        matches = _find_matches(store, path, shown, source_days, options, notes)
+        folders = _folders(store, shown, options)
+        search = Search(store, options.recursive, _outputs(store, folders, options))
+        matches = _find_matches(search, path, shown, source_days, options, notes)
         matches = _in_order(matches, store, options)
         for match in _old_enough(matches, store, shown, options, notes):
             file = _source(store, match)
+            if folders:
+                file = _movable(file, store, match, path, folders)
             if file.path not in files:
                 # Without --order, the files of one argument and one day share a rank.
                 if options.order or group != (position, match.day):
@@ -60,7 +69,7 @@ def locate(sources: Sequence[StrPath], options: Options) -> tuple[list[Source], 
 
 def _days(options: Options) -> list[datetime.date]:
     """The days that a `{date}` stands for."""
-    last = options.date or datetime.date.today()
+    last = options.day
     first = options.since or last
     if first > last:
         raise InputError(f"--since {first} is later than the last day to look for, {last}.")
@@ -68,22 +77,97 @@ def _days(options: Options) -> list[datetime.date]:
 
 
 def _open_store(source: str, options: Options, remotes: dict[Any, Any]) -> tuple[Store, str]:
-    """The store of a source, and its path there. Both imports would slow every start."""
+    """The store of a source, and its path there."""
+    if _URL.match(source) and not source.startswith("file://"):
+        from crudsync.sources.stores.connect import connect  # It would slow every start.
+
+        return connect(source, options.storage_option, remotes)
+    return Disk(), _path_on_disk(source)
+
+
+def _path_on_disk(source: str) -> str:
     if source.startswith("file://"):
-        from urllib.request import url2pathname
+        from urllib.request import url2pathname  # It would slow every start.
 
         # A ? is a wildcard and a # is part of a name, but url2pathname would cut the path there.
         path = source.removeprefix("file://").replace("?", "%3F").replace("#", "%23")
         source = url2pathname(path)
-    elif _URL.match(source):
-        from crudsync.sources.stores.connect import connect
+    return local_path(source)
 
-        return connect(source, options.storage_option, remotes)
-    return Disk(), local_path(source)
+
+def _destinations(options: Options) -> dict[str, StrPath]:
+    given = {"archive": options.archive, "rejects": options.rejects}
+    return {option: folder for option, folder in given.items() if folder}
+
+
+def _reports(options: Options) -> list[StrPath]:
+    return [options.report] if options.report else []
+
+
+def _folders(store: Store, shown: str, options: Options) -> dict[str, Folder]:
+    """The folders of --archive and --rejects, which must be in the store of the source `shown`."""
+    folders = {}
+    for option, given in _destinations(options).items():
+        if not store.can_move:
+            raise InputError(
+                f"--{option} cannot move files in the store of {shown}.",
+                "It works on disk, SFTP, FTP, S3, Azure and Google Cloud Storage. Leave it out:"
+                " a file is applied once even if it stays.",
+            )
+        path = _path_in(store, patterns.with_fields(os.fspath(given)))
+        if path is None:
+            example = "a folder on this machine"
+            if not isinstance(store, Disk):
+                example = f"a URL like {store.name(option)}"
+            raise InputError(
+                f"--{option} must be in the same store as {shown}.", f"Give {example}."
+            )
+        if isinstance(store, Disk) and not options.is_preview:
+            store.check_writable(patterns.fixed_folder(f"{path}/"))
+        folders[option] = Folder(path, store.address(path), options.day)
+    if len({folder.address for folder in folders.values()}) < len(folders):
+        raise InputError("--archive and --rejects must be different folders.")
+    return folders
+
+
+def _path_in(store: Store, folder: str) -> str | None:
+    """A folder's path in a store. None if it is in another. Its URL needs no password."""
+    if folder.startswith("file://") or not _URL.match(folder):
+        return _path_on_disk(folder) if isinstance(store, Disk) else None
+    root, path = urls.split(folder)
+    if isinstance(store, Disk) or str(root) != store.name(""):
+        return None
+    return posixpath.normpath(f"/{path}").lstrip("/")
+
+
+def _outputs(store: Store, folders: Mapping[str, Folder], options: Options) -> list[str]:
+    """Their addresses. A report counts if its name changes, or each run would read the last."""
+    addresses = [folder.address for folder in folders.values()]
+    for report in _reports(options):
+        path = patterns.with_fields(os.fspath(report))
+        if isinstance(store, Disk) and patterns.has_placeholder(path):
+            addresses.append(store.address(path))
+    return addresses
+
+
+def _movable(
+    file: Source, store: Store, match: Match, source_path: str, folders: Mapping[str, Folder]
+) -> Source:
+    entry = match.entry
+    if isinstance(store, Disk) and entry.size is None:
+        raise InputError(f"{file.name} is not a plain file, so it cannot be moved.")
+    below = entry.name
+    if match.swept:
+        is_in_folder = entry.path.startswith(f"{source_path}/")
+        top = source_path if is_in_folder else patterns.fixed_folder(source_path)
+        below = entry.path.removeprefix(top).lstrip("/")
+    stored = StoredFile(store, entry, below, folders)
+    destinations = tuple(folder.address for folder in folders.values())
+    return replace(file, read=stored.read, stored=stored, destinations=destinations)
 
 
 def _find_matches(
-    store: Store,
+    search: Search,
     path: str,
     shown: str,
     days: Sequence[datetime.date],
@@ -91,8 +175,14 @@ def _find_matches(
     notes: list[str],
 ) -> list[Match]:
     """The files that one source stands for. `shown` is its name in messages."""
-    search = Search(store, options.recursive)
+    store = search.store
     entry = None if days else store.lookup_source(path)
+    top = path if entry else patterns.fixed_folder(path)
+    if (entry is None or entry.is_folder) and search.is_output(top):
+        raise InputError(
+            f"{shown} is in the folder of --archive or --rejects, which is never searched.",
+            "Choose a folder for those that is beside the source, or inside it.",
+        )
     if days:
         matches = [match for day in days for match in search.files(path, day)]
     elif entry and entry.is_folder:
@@ -110,7 +200,7 @@ def _find_matches(
     remarks = []
     if search.other_formats:
         others = some_of(sorted(search.other_formats))
-        remarks.append(f"Passed over {others}: not {', '.join(EXTENSIONS)}.")
+        remarks.append(f"Passed over {others}: not {', '.join(EXTENSIONS)}, or a .gz or .zip.")
     if not matches:
         store.check_root(path)
         when = f" for {days[0]}" if days else ""
@@ -191,4 +281,5 @@ def _source(store: Store, match: Match) -> Source:
         modified=entry.modified,
         series=store.address(match.undated) if match.day else None,
         swept=match.swept,
+        day=match.day,
     )

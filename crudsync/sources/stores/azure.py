@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, override
 
+from azure.core import MatchConditions
 from azure.core.exceptions import ResourceNotFoundError
 from azure.storage.blob import BlobProperties
 from fsspec.asyn import sync
@@ -44,6 +45,14 @@ class Azure(ObjectStore):
                 f"No usable account is set for {self.root}.", self.login_hint
             ) from None
 
+    @override
+    def _upload_new(self, client: Client, path: str, data: bytes) -> None:
+        client.upload_new(path, data)
+
+    @override
+    def _delete(self, client: Client, path: str, fingerprint: str) -> None:
+        client.delete(path, fingerprint)
+
 
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
@@ -74,6 +83,17 @@ class _BlobClient:
         """Download a blob."""
         data: bytes = sync(self._adlfs.loop, self._download, path)
         return data
+
+    def upload_new(self, path: str, data: bytes) -> None:
+        """Upload a blob, unless there is one of that name."""
+        container, name = self._split(path)
+        sync(self._adlfs.loop, container.upload_blob, name, data, overwrite=False)
+
+    def delete(self, path: str, etag: str) -> None:
+        """Delete a blob, if it still has this ETag."""
+        container, name = self._split(path)
+        unchanged = {"etag": f'"{etag}"', "match_condition": MatchConditions.IfNotModified}
+        sync(self._adlfs.loop, container.delete_blob, name, **unchanged)
 
     def _split(self, path: str) -> tuple[Client, str]:
         """The client of a path's container, and the name in that container."""

@@ -1,16 +1,19 @@
 """Stores of buckets, and what is particular to Amazon S3 and Google Cloud Storage."""
 
+from abc import abstractmethod
 from pathlib import PurePosixPath
 from typing import override
 
 from crudsync.errors import InputError
 from crudsync.sources.stores.patterns import has_wildcard
-from crudsync.sources.stores.remote import Remote
-from crudsync.sources.stores.store import Entry
+from crudsync.sources.stores.remote import Client, Remote
+from crudsync.sources.stores.store import ChangedError, Entry, NameTakenError
 
 
 class ObjectStore(Remote):
     """A store of buckets, where a folder is only the start of its files' names."""
+
+    can_move = True
 
     @override
     def lookup_source(self, path: str) -> Entry | None:
@@ -38,6 +41,33 @@ class ObjectStore(Remote):
         if is_missing:
             raise InputError(f"There is no bucket or container called {self.root}.")
 
+    # Both look first, as a store that is only like one of the three may ignore a condition.
+
+    @override
+    def create(self, path: str, data: bytes) -> None:
+        if self.lookup(path):
+            raise NameTakenError
+        if not self._write(path, lambda client, name: self._upload_new(client, name, data)):
+            raise NameTakenError
+
+    @override
+    def remove(self, file: Entry) -> None:
+        now, version = self.lookup(file.path), file.fingerprint
+        if now is None:
+            return
+        if not version or now.fingerprint != version:
+            raise ChangedError(self.name(file.path))
+        if not self._write(file.path, lambda client, name: self._delete(client, name, version)):
+            raise ChangedError(self.name(file.path))
+
+    @abstractmethod
+    def _upload_new(self, client: Client, path: str, data: bytes) -> None:
+        """Uploads a file, on the condition that there is none of its name."""
+
+    @abstractmethod
+    def _delete(self, client: Client, path: str, fingerprint: str) -> None:
+        """Deletes a file, on the condition that it is still this version."""
+
 
 class S3(ObjectStore):
     """Amazon S3 and stores like it, through s3fs."""
@@ -47,8 +77,27 @@ class S3(ObjectStore):
         "or give --storage-option key=... and secret=..."
     )
 
+    @override
+    def _upload_new(self, client: Client, path: str, data: bytes) -> None:
+        bucket, _, key = path.partition("/")
+        client.call_s3("put_object", Bucket=bucket, Key=key, Body=data, IfNoneMatch="*")
+
+    @override
+    def _delete(self, client: Client, path: str, fingerprint: str) -> None:
+        bucket, _, key = path.partition("/")
+        client.call_s3("delete_object", Bucket=bucket, Key=key, IfMatch=f'"{fingerprint}"')
+
 
 class Google(ObjectStore):
     """Google Cloud Storage, through gcsfs."""
 
     login_hint = "Check GOOGLE_APPLICATION_CREDENTIALS, or give --storage-option token=KEY_FILE."
+
+    @override
+    def _upload_new(self, client: Client, path: str, data: bytes) -> None:
+        client.pipe_file(path, data, mode="create")
+
+    @override
+    def _delete(self, client: Client, path: str, fingerprint: str) -> None:
+        bucket, _, key = path.partition("/")
+        client.call("DELETE", "b/{}/o/{}", bucket, key, ifGenerationMatch=fingerprint)

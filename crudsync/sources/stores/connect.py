@@ -4,7 +4,6 @@ import json
 import logging
 import pkgutil
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import fsspec
 
 from crudsync.errors import InputError
 from crudsync.libraries import import_library
+from crudsync.process import warnings_hidden
 from crudsync.sources.stores import urls
 from crudsync.sources.stores.remote import Remote
 
@@ -85,7 +85,7 @@ def _store_class(scheme: str) -> type[Remote]:
         _check_installed(scheme)
         return Remote
     # Some clients print notices for their own developers when they are imported.
-    with warnings.catch_warnings(record=True):
+    with warnings_hidden():
         import_library(kind.library, f"Reading from {scheme}://", kind.extra)
     store_class: type[Remote] = pkgutil.resolve_name(f"crudsync.sources.stores.{kind.store_class}")
     return store_class

@@ -3,14 +3,24 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import override
 
 from crudsync.errors import InputError, UnavailableError
-from crudsync.sources.stores.store import Entry, Store, changed_error, join_path
+from crudsync.sources.stores.store import (
+    ChangedError,
+    Entry,
+    NameTakenError,
+    NoRenameError,
+    Store,
+    hidden_beside,
+    join_path,
+)
 
+_AT_FDCWD, _RENAME_NOREPLACE = -100, 1
 _NETWORK_ERRORS = (errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ETIMEDOUT)
 _WINDOWS_NETWORK_ERRORS = (
     53,  # ERROR_BAD_NETPATH, which Python raises as FileNotFoundError
@@ -44,6 +54,8 @@ def local_path(source: str) -> str:
 
 class Disk(Store):
     """The local file system."""
+
+    can_move = True
 
     @override
     def lookup(self, path: str) -> Entry | None:
@@ -84,7 +96,7 @@ class Disk(Store):
             data = Path(file.path).read_bytes()
         is_pipe = file.size is None
         if not is_pipe and (len(data) != file.size or self.lookup(file.path) != file):
-            raise changed_error(self.name(file.path))
+            raise ChangedError(self.name(file.path))
         return data
 
     @override
@@ -105,14 +117,88 @@ class Disk(Store):
                 r"A scheduled task may not see a mapped drive: write \\server\share instead.",
             )
 
+    def check_writable(self, folder: str) -> None:
+        """Refuses a folder that files cannot be moved into or out of. It need not exist yet."""
+        path = Path(folder).absolute()
+        nearest = next((each for each in (path, *path.parents) if os.path.lexists(each)), path)
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is not a folder, so no file can be moved there.")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise InputError(f"{nearest} is read-only, so no file can be moved into or out of it.")
+
+    @override
+    def make_folder(self, folder: str) -> None:
+        with self._reporting_errors(folder, "made"):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+
+    @override
+    def create(self, path: str, data: bytes) -> None:
+        draft = Path(hidden_beside(path))
+        try:
+            with self._reporting_errors(path, "written"):
+                with draft.open("xb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                _rename_without_replacing(str(draft), path)
+                _sync_folder(draft.parent)
+        finally:
+            with suppress(OSError):  # It has been renamed, or an earlier error says what is wrong.
+                draft.unlink()
+
+    @override
+    def rename(self, path: str, target: str) -> None:
+        if Path(path).is_symlink() and Path(path).parent != Path(target).parent:
+            raise NoRenameError  # In another folder, a relative link would lead nowhere.
+        with self._reporting_errors(path, "moved"):
+            try:
+                _rename_without_replacing(path, target)
+            except OSError as error:
+                if error.errno == errno.EXDEV:
+                    raise NoRenameError from None
+                raise
+
+    @override
+    def remove(self, file: Entry) -> None:
+        with self._reporting_errors(file.path, "removed"):
+            Path(file.path).unlink()
+
     @contextmanager
-    def _reporting_errors(self, path: str) -> Iterator[None]:
+    def _reporting_errors(self, path: str, verb: str = "read") -> Iterator[None]:
         try:
             yield
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             kind = UnavailableError if _is_outage(error) else InputError
-            raise kind(f"{self.name(path)} cannot be read: {reason}.") from None
+            raise kind(f"{self.name(path)} cannot be {verb}: {reason}.") from None
+
+
+def _rename_without_replacing(path: str, target: str) -> None:
+    """Windows never replaces, and Linux can be told not to. Elsewhere, this looks first."""
+    if sys.platform == "linux":
+        import ctypes  # Python has no renameat2 of its own.
+
+        rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+        names = _AT_FDCWD, os.fsencode(path), _AT_FDCWD, os.fsencode(target)
+        if rename and rename(*names, _RENAME_NOREPLACE) == 0:
+            return
+        # NFS lacks the flag. Any other failure comes again below, as an exception.
+    if os.path.lexists(target):
+        raise NameTakenError
+    try:
+        Path(path).rename(target)
+    except FileExistsError:
+        raise NameTakenError from None
+
+
+def _sync_folder(folder: Path) -> None:
+    """A copy's name must be on the disk before its original goes. Windows opens no folder."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _is_outage(error: Exception) -> bool:

@@ -35,6 +35,16 @@ def is_missing(error: Exception) -> bool:
     return http_status(cause) in (404, 410)
 
 
+def is_unmet_condition(error: Exception) -> bool:
+    """Whether a conditional write found a file there, or another version than it named."""
+    return any(
+        isinstance(cause, FileExistsError)
+        or http_status(cause) == 412
+        or getattr(cause, "error_code", None) == "BlobAlreadyExists"
+        for cause in _causes(error)
+    )
+
+
 def translate_error(error: Exception, name: str, login_hint: str) -> CrudsyncError:
     """The error to show for a failure on the file or folder `name`."""
     causes = list(_causes(error))

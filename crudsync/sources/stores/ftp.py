@@ -11,7 +11,8 @@ import re
 import socket
 import ssl
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, cast, override
 
 from crudsync.errors import InputError
@@ -111,6 +112,26 @@ class _FtpClient:
             raise PermissionError from None
         return data.getvalue()
 
+    def pipe_file(self, path: str, data: bytes) -> None:
+        """Upload a file."""
+        with _refusals_as_permission_errors():
+            self._ftp.storbinary(f"STOR {path}", io.BytesIO(data), blocksize=1 << 16)
+
+    def mkdir(self, path: str) -> None:
+        """Make a folder."""
+        with _refusals_as_permission_errors():
+            self._ftp.mkd(path)
+
+    def rename(self, path: str, target: str) -> None:
+        """Rename a file."""
+        with _refusals_as_permission_errors():
+            self._ftp.rename(path, target)
+
+    def rm_file(self, path: str) -> None:
+        """Delete a file."""
+        with _refusals_as_permission_errors():
+            self._ftp.delete(path)
+
     def _enter(self, path: str) -> bool:
         """Make a folder the current one. False if the server refuses."""
         try:
@@ -145,6 +166,14 @@ class _FtpClient:
             raise PermissionError
         entries = [_parse_line(line) for line in lines if line and not line.startswith("total ")]
         return [entry for entry in entries if entry["name"] not in (".", "..")]
+
+
+@contextmanager
+def _refusals_as_permission_errors() -> Iterator[None]:
+    try:
+        yield
+    except ftplib.error_perm:
+        raise PermissionError from None
 
 
 def _parse_line(line: str) -> Info:

@@ -1,6 +1,7 @@
-"""A store at a URL. Its client is asked for three things only: info, ls and cat_file."""
+"""A store at a URL. To read, its client is asked for three things only: info, ls and cat_file."""
 
 import datetime
+import posixpath
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,9 +12,16 @@ import fsspec
 from fsspec.config import apply_config
 from fsspec.core import strip_protocol
 
-from crudsync.errors import InputError, UnavailableError
+from crudsync.errors import CrudsyncError, InputError, UnavailableError
 from crudsync.sources.stores import failures
-from crudsync.sources.stores.store import Entry, Store, changed_error, join_path
+from crudsync.sources.stores.store import (
+    ChangedError,
+    Entry,
+    NameTakenError,
+    Store,
+    hidden_beside,
+    join_path,
+)
 from crudsync.sources.stores.urls import Root
 
 type Client = Any
@@ -84,7 +92,7 @@ class Remote(Store):
         )
         now = self.lookup(path)
         if data is None or now is None or _version(now) != _version(file):
-            raise changed_error(self.name(path))
+            raise ChangedError(self.name(path))
         if file.size is not None and len(data) != file.size:
             raise failures.cut_short_error(self.name(path))
         return data
@@ -148,6 +156,23 @@ class Remote(Store):
                     return self._attempt(path, call)
             return self._attempt(path, call)
 
+    def _write(self, path: str, call: Callable[[Client, str], object]) -> bool:
+        """Has the client change a path. False if the store refused for a condition of the call."""
+
+        def attempt(client: Client) -> bool:
+            try:
+                call(client, self._client_path(path))
+            except Exception as error:
+                if failures.is_unmet_condition(error):
+                    return False
+                raise
+            return True
+
+        done = self._request(path, attempt)
+        if done is None:
+            raise CrudsyncError(f"The store found no {self.name(path)}, or no folder for it.")
+        return done
+
     def _attempt[T](self, path: str, call: Callable[[Client], T]) -> T | None:
         client = self._client
         try:
@@ -164,7 +189,49 @@ class Remote(Store):
 
 
 class Server(Remote):
-    """A store with a host, a user name and a password."""
+    """A store with a host, a user name and a password.
+
+    To write, its client has `mkdir`, `pipe_file`, `rename` and `rm_file`.
+    """
+
+    can_move = True
+
+    @override
+    def make_folder(self, folder: str) -> None:
+        if folder.strip("/") and self.lookup(folder) is None:
+            self.make_folder(posixpath.dirname(folder))
+            try:
+                self._write(folder, lambda client, path: client.mkdir(path))
+            except CrudsyncError:
+                if self.lookup(folder) is None:  # Or else another job has just made it.
+                    raise
+
+    @override
+    def create(self, path: str, data: bytes) -> None:
+        draft = hidden_beside(path)
+        try:
+            self._write(draft, lambda client, name: client.pipe_file(name, data))
+            self.rename(draft, path)
+        except Exception:
+            with suppress(CrudsyncError):
+                self.remove(Entry(draft))
+            raise
+
+    @override
+    def rename(self, path: str, target: str) -> None:
+        if self.lookup(target):  # An FTP server would replace it.
+            raise NameTakenError
+        try:
+            self._write(path, lambda client, name: client.rename(name, self._client_path(target)))
+        except CrudsyncError:
+            if self.lookup(target) is None:
+                raise
+            if self.lookup(path):  # Or else it was done, and only the answer was lost.
+                raise NameTakenError from None
+
+    @override
+    def remove(self, file: Entry) -> None:
+        self._write(file.path, lambda client, name: client.rm_file(name))
 
     def _login_settings(self) -> dict[str, Any]:
         """The storage options, overruled by the host, port and login of the URL."""

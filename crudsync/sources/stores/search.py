@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from crudsync.sources.formats import is_readable_name
-from crudsync.sources.stores.patterns import Pattern, has_wildcard, on_day
+from crudsync.sources.stores.patterns import Pattern, has_wildcard, lies_in, on_day
 from crudsync.sources.stores.store import Entry, Store, join_path
 
 LOCK_FILE = "~$"
@@ -29,9 +29,11 @@ class Match:
 class Search:
     """Goes down a path name by name, and lists only the folders that a wildcard makes it list."""
 
-    def __init__(self, store: Store, recursive: bool) -> None:
+    def __init__(self, store: Store, recursive: bool, outputs: Sequence[str] = ()) -> None:
         self.store = store
         self.recursive = recursive
+        self._outputs = outputs
+        """The addresses of what the job itself writes, which is never searched."""
         self.other_formats: set[str] = set()
         self.saw_folders = False
         self._list_folder = cache(store.list_folder)
@@ -85,7 +87,12 @@ class Search:
         return [
             Match(entry, join_path(folder.undated, pattern.undated(entry.name)), folder.day)
             for entry in found
+            if not self.is_output(entry.path)
         ]
+
+    def is_output(self, path: str) -> bool:
+        """Whether a path is in the job's archive or its rejects, or is one of its reports."""
+        return any(lies_in(self.store.address(path), output) for output in self._outputs)
 
     def _listed(self, folder: str, pattern: Pattern) -> list[Entry]:
         entries = self._list_folder(folder)

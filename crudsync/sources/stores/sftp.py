@@ -78,6 +78,22 @@ class _SftpClient:
         self._sftp.getfo(path, data)
         return data.getvalue()
 
+    def pipe_file(self, path: str, data: bytes) -> None:
+        """Upload a file, and check its size."""
+        self._sftp.putfo(io.BytesIO(data), path)
+
+    def mkdir(self, path: str) -> None:
+        """Make a folder."""
+        self._sftp.mkdir(path)
+
+    def rename(self, path: str, target: str) -> None:
+        """Rename a file. The protocol has the server refuse a target that exists."""
+        self._sftp.rename(path, target)
+
+    def rm_file(self, path: str) -> None:
+        """Delete a file."""
+        self._sftp.remove(path)
+
 
 def _info(name: str, attributes: paramiko.SFTPAttributes) -> Info:
     kinds = {stat.S_IFDIR: "directory", stat.S_IFLNK: "link"}

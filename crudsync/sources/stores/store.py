@@ -1,8 +1,10 @@
 """The interface of a place that holds files: the disk, a bucket or a server."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from crudsync.errors import UnavailableError
 
@@ -26,6 +28,9 @@ class Entry:
 
 class Store(ABC):
     """A place where files are found and read."""
+
+    can_move: ClassVar[bool] = False
+    """Whether it has the methods that write, which come last here."""
 
     @abstractmethod
     def lookup(self, path: str) -> Entry | None:
@@ -62,6 +67,39 @@ class Store(ABC):
     def check_root(self, path: str) -> None:  # noqa: B027 - most stores have nothing to check.
         """Nothing was found at this path: refuse it, if its very drive or bucket is missing."""
 
+    def make_folder(self, folder: str) -> None:  # noqa: B027 - a bucket has no folders to make.
+        """Makes a folder and its parents, unless they are there."""
+
+    def create(self, path: str, data: bytes) -> None:
+        """Writes a new file, which appears whole or not at all. Raises `NameTakenError`."""
+        raise NotImplementedError
+
+    def rename(self, path: str, target: str) -> None:
+        """Renames a file in one step. Raises `NameTakenError`, or `NoRenameError`."""
+        raise NoRenameError
+
+    def remove(self, file: Entry) -> None:
+        """Deletes a file. A store that cannot rename raises `ChangedError` for a newer version."""
+        raise NotImplementedError
+
+
+class NameTakenError(Exception):
+    """A file was not written, as that would have replaced another."""
+
+
+class NoRenameError(Exception):
+    """The store cannot rename this file, which must be copied instead."""
+
+
+class ChangedError(UnavailableError):
+    """A file is no longer as it was listed."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} changed while it was being read.",
+            "Run again once it is complete; --min-age SECONDS leaves fresh files for the next run.",
+        )
+
 
 def join_path(folder: str, name: str) -> str:
     """The path of a name in a folder."""
@@ -70,9 +108,7 @@ def join_path(folder: str, name: str) -> str:
     return folder + name
 
 
-def changed_error(name: str) -> UnavailableError:
-    """The error for a file that is no longer as it was listed."""
-    return UnavailableError(
-        f"{name} changed while it was being read.",
-        "Run again once it is complete; --min-age SECONDS leaves fresh files for the next run.",
-    )
+def hidden_beside(path: str) -> str:
+    """A new name in the same folder, which no search takes for a source."""
+    folder, slash, _ = path.rpartition("/")
+    return f"{folder}{slash}.crudsync-{os.urandom(6).hex()}"
