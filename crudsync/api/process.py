@@ -1,4 +1,4 @@
-"""What a run asks of the Python process, and gives back afterwards."""
+"""Ctrl-C and the commit. Only the command line may change how signals are handled."""
 
 import gc
 import signal
@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from crudsync.errors import UnknownOutcomeError
+from crudsync.process import owns_process
+
+_ASK_HISTORY = "`crudsync history` tells whether the run was applied."
 
 
 @contextmanager
@@ -23,22 +26,28 @@ def collector_paused() -> Iterator[None]:
 
 
 class Interrupts:
-    """From the commit on, Ctrl-C must wait: the caller has to learn that the run was applied."""
+    """From the commit on, Ctrl-C must wait: the user has to learn that the run was applied.
+
+    In a caller's process it cannot be made to wait, so there the KeyboardInterrupt gets a note.
+    """
 
     def __init__(self) -> None:
         self.pending = False
         self._held: list[signal.Signals] = []
         """The signals that would raise KeyboardInterrupt, and that are being held back."""
-        self._on_main_thread = threading.current_thread() is threading.main_thread()
+        self._may_handle = owns_process() and threading.current_thread() is threading.main_thread()
+        self._began_commit = False
         self._report_unraisable = sys.unraisablehook
 
     def __enter__(self) -> Interrupts:
-        if self._on_main_thread:
+        if self._may_handle:
             sys.unraisablehook = self._catch_swallowed
         return self
 
-    def __exit__(self, *_: object) -> None:
-        if self._on_main_thread:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, KeyboardInterrupt) and self._began_commit:
+            error.add_note(f"crudsync had begun to commit. {_ASK_HISTORY}")
+        if self._may_handle:
             sys.unraisablehook = self._report_unraisable
         self.release()
 
@@ -59,16 +68,16 @@ class Interrupts:
 
         def second(*_: object) -> None:
             raise UnknownOutcomeError(
-                "Interrupted during the commit, so the outcome is unknown.",
-                "`crudsync history` tells whether the run was applied.",
+                "Interrupted during the commit, so the outcome is unknown.", _ASK_HISTORY
             )
 
         if self.pending:
             raise KeyboardInterrupt
-        if self._on_main_thread:
+        if self._may_handle:
             stops = (signal.SIGINT, signal.SIGTERM)
             self._held = [s for s in stops if signal.getsignal(s) is signal.default_int_handler]
         self._handle_with(first)
+        self._began_commit = True
         yield
         self._handle_with(lambda *_: setattr(self, "pending", True))
 

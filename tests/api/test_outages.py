@@ -13,6 +13,7 @@ from sqlalchemy import create_engine
 import crudsync
 from crudsync.cli.app import open_session, run
 from crudsync.errors import UnavailableError, UnknownOutcomeError
+from crudsync.process import owning_process
 
 on_servers = pytest.mark.only("postgresql", "mysql")
 ADDED = [(1,), (2,)]
@@ -99,7 +100,7 @@ def test_ctrl_c_before_the_commit(db, sheet, ctrl_c, step):
 
 
 def test_ctrl_c_that_lands_in_a_finalizer_still_stops_the_run(db, sheet, ctrl_c):
-    with pytest.raises(KeyboardInterrupt):
+    with owning_process(), pytest.raises(KeyboardInterrupt):
         db.apply(sheet, progress=when("Writing", lambda: weakref.finalize(set(), ctrl_c)))
     assert stored(db) == ([], 0)
 
