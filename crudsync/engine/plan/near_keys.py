@@ -48,7 +48,7 @@ def near_key_failures(
         table, key = change_set.table, change_set.key
         has_text = any(column.type.kind in _TEXT_KINDS for column in table.at(key))
         is_typed_in = not (change_set.exact or change_set.by_value)  # An undo's keys are not.
-        if table.exists and has_text and is_typed_in and change_set.lookups.keys().isdisjoint(key):
+        if table.exists and has_text and is_typed_in and not change_set.has_indirect_key:
             groups.setdefault((table, key), []).append(change_set)
     for (table, key), change_sets in groups.items():
         missing = [
