@@ -12,7 +12,7 @@ from typing import Any
 
 from crudsync.errors import InputError, NoFilesError
 from crudsync.model.sheets import Source
-from crudsync.options import Options, StrPath
+from crudsync.options import Options, StrPath, as_names
 from crudsync.sources.formats import EXTENSIONS
 from crudsync.sources.stores import patterns, urls
 from crudsync.sources.stores.disk import Disk, local_path
@@ -29,7 +29,10 @@ def locate(sources: Sequence[StrPath], options: Options) -> tuple[list[Source], 
     texts = [os.fspath(source) for source in sources]
     if not texts or not all(texts):
         raise InputError("A source is missing.", "Name a file, a folder, a glob or a URL.")
-    outputs = [os.fspath(path) for path in (*_destinations(options).values(), *_reports(options))]
+    outputs = [
+        os.fspath(path)
+        for path in (*_destinations(options).values(), *as_names(options.report or ()))
+    ]
     dates_an_output = not options.since and any(map(patterns.is_dated, outputs))
     has_use = dates_an_output or any(map(patterns.is_dated, texts))
     if (options.date or options.since) and not has_use:
@@ -100,10 +103,6 @@ def _destinations(options: Options) -> dict[str, StrPath]:
     return {option: folder for option, folder in given.items() if folder}
 
 
-def _reports(options: Options) -> list[StrPath]:
-    return [options.report] if options.report else []
-
-
 def _folders(store: Store, shown: str, options: Options) -> dict[str, Folder]:
     """The folders of --archive and --rejects, which must be in the store of the source `shown`."""
     folders = {}
@@ -143,7 +142,7 @@ def _path_in(store: Store, folder: str) -> str | None:
 def _outputs(store: Store, folders: Mapping[str, Folder], options: Options) -> list[str]:
     """Their addresses. A report counts if its name changes, or each run would read the last."""
     addresses = [folder.address for folder in folders.values()]
-    for report in _reports(options):
+    for report in as_names(options.report or ()):
         path = patterns.with_fields(os.fspath(report))
         if isinstance(store, Disk) and patterns.has_placeholder(path):
             addresses.append(store.address(path))
