@@ -7,7 +7,6 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from crudsync.changes.lists.missing import Missing, expecting, find_missing
-from crudsync.changes.lists.names import name_columns
 from crudsync.changes.lists.scope import Scope
 from crudsync.changes.lists.sifting import (
     ONCE,
@@ -86,7 +85,7 @@ def _renamed(comparison: Comparison, changed: dict[Table, Set[int]]) -> Iterator
     terms = comparison.terms
     for part in comparison.parts:
         for position, lookup in part.change_set.lookups.items():
-            if changed.get(lookup.parent, set()).isdisjoint(name_columns(lookup)):
+            if changed.get(lookup.parent, set()).isdisjoint(lookup.positions):
                 continue
             if position in (*terms.key, *terms.scope):
                 raise InputError(

@@ -103,7 +103,7 @@ class FileList:
             # A stored row that is left must not seem to be missing while its key is listed.
             indexes.update(compress(count(), map(stored_keys.__contains__, _keys(own))))
             indexes.update(sheet.problems, sheet.skipped)
-            whole = Part(sheet, own if sheet.lookups else sheet, range(len(sheet)), len(sheet))
+            whole = Part(sheet, own if sheet.indirect else sheet, range(len(sheet)), len(sheet))
             parts.append(whole.subset(sorted(indexes)))
         return Sifted(parts, stored_keys, in_scope, scope)
 
