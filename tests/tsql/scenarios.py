@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from unittest.mock import patch
 
+from scripts import scripts
 from sql_server_script import Script, column, error, proof
 
 import crudsync
@@ -173,3 +174,6 @@ def statements(level, folder):
         for batch in server.sent:
             yield batch.sql
             yield from (statement.sql for statement in batch.statements)
+    server = Server(level, folder)
+    with patch.object(connecting, "connect", return_value=server):
+        yield from scripts(server, DB, TYPES)
