@@ -35,6 +35,8 @@ def of_result(result: Result) -> Document:
         "notes": list(result.notes),
         "side_effects": side_effects,
         "undoable": result.undoable,
+        "script": result.script and str(result.script),
+        "undo_script": result.undo_script and str(result.undo_script),
         "statements": [{"sql": sql, "rows": rows} for sql, rows in result.statements.items()],
         "cascaded": map(_row, result.cascaded),
         "rows": map(_row, chain.from_iterable(result.groups)),

@@ -59,6 +59,10 @@ def show_next_steps(
         if result.status is Status.PREVIEW and result.ok and counts.planned and offer_expect:
             advice = [(" To apply exactly this plan, use ", "dim"), (f"--expect {result.plan}", "")]
         screen.line((f"  Plan {result.plan}.", "dim"), *advice)
+    if result.script:
+        screen.line(("  For the DBA to run: ", "dim"), (str(result.script), ""))
+    if result.undo_script:
+        screen.line(("  To reverse that: ", "dim"), (str(result.undo_script), ""))
     if len(runs) > 1:
         screen.line(("  To list the runs: ", "dim"), (f"crudsync history{database_flags}", ""))
     elif runs and counts.applied and not result.undoable:
