@@ -18,6 +18,8 @@ from crudsync.model.values import UNKNOWN, Gap, Value
 from crudsync.rules import Rule, Verb
 
 ACTIONS = {Verb.INSERT: Action.ADD, Verb.UPDATE: Action.EDIT, Verb.DELETE: Action.DELETE}
+NEW_KEY = "(a new key)"
+"""Shown for a foreign key whose parent has yet to be given its key."""
 _PLACEHOLDERS = frozenset({Gap, GeneratedKey})
 
 
@@ -171,5 +173,5 @@ def known(value: Any) -> Value:
 
 def _shown(value: Any) -> Value:
     if type(value) is GeneratedKey:
-        return "(a new key)"
+        return NEW_KEY
     return None if value is UNKNOWN else value

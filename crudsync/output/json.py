@@ -20,12 +20,14 @@ _ROWS_PER_WRITE = 200
 
 
 def of_result(result: Result) -> Document:
-    """The object of `apply` and `undo`."""
+    """The object of `apply`, `sync`, `diff` and `undo`."""
     side_effects = None
     if result.side_effects is not None:
         side_effects = [asdict(effect) for effect in result.side_effects]
+    comparison = {} if result.differs is None else {"differs": result.differs}
     return {
         "status": result.status,
+        **comparison,
         "run": result.run,
         "plan": result.plan,
         **_error_fields(result.error),

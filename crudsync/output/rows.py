@@ -5,13 +5,15 @@ from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from crudsync.model.results import Outcome, Problem, Row
+from crudsync.model.results import Outcome, Problem, Row, RowNames
+from crudsync.model.values import Value
 from crudsync.output.screen import Screen, Span, Word, display_width, words
 from crudsync.output.values import format_change, format_value
 from crudsync.wording import counted
 
 _ACTION_OF_VERB = {"insert": "add", "update": "edit"}
 _ACTION_STYLES = {"add": "green", "edit": "yellow", "delete": "red", "upsert": "cyan"}
+CHANGES_SHOWN = 20
 _MIN_ROWS_PER_SHEET = 3
 _CELLS_PER_ROW = 12
 _CELLS_PER_DELETE = 3
@@ -49,15 +51,21 @@ def action_span(action: str | None) -> Span:
     return action or "no action", _ACTION_STYLES.get(action or "", "dim")
 
 
+def action_of(row: Row) -> str | None:
+    """What a row does: add, edit or delete. If it does nothing, what it asked for."""
+    return _ACTION_OF_VERB.get(row.verb or "", row.verb) or row.action
+
+
 class RowLists:
     """Prints titled lists of rows, cut short unless `show_all`."""
 
-    def __init__(self, screen: Screen, show_all: bool) -> None:
+    def __init__(self, screen: Screen, show_all: bool, names: RowNames | None = None) -> None:
         self._screen = screen
+        self._names = names or {}
         self._show_all = show_all
         self._value_width = None if show_all else _VALUE_WIDTH
 
-    def changes(self, title: str, sheets: Sequence[SheetRows], limit: int = 20) -> None:
+    def changes(self, title: str, sheets: Sequence[SheetRows], limit: int = CHANGES_SHOWN) -> None:
         """Lists rows with their old and new values."""
         self._show_list((title, "bold"), sheets, limit, self._describe_change)
 
@@ -68,7 +76,7 @@ class RowLists:
             reason = [_Detail(words(row.reason, "dim"))] if row.reason else []
             return self._describe_change(row) + reason
 
-        self._show_list(None, [SheetRows(len(rows), rows)], 20, describe)
+        self._show_list(None, [SheetRows(len(rows), rows)], CHANGES_SHOWN, describe)
 
     def reasons(self, title: str, style: str, sheets: Sequence[SheetRows], limit: int = 10) -> None:
         """Lists rows with why they failed, were skipped or have a warning."""
@@ -86,8 +94,8 @@ class RowLists:
             return
         if title:
             self._screen.heading(*title)
-        sample = _sample(sheets, remaining if self._show_all else limit)
-        for (file, sheet, table), rows in groupby(sample, attrgetter("file", "sheet", "table")):
+        listed = sample(sheets, None if self._show_all else limit)
+        for (file, sheet, table), rows in groupby(listed, attrgetter("file", "sheet", "table")):
             self._screen.paragraph(_origin(file, sheet, table), "cyan", indent=2)
             while batch := list(islice(rows, _ROWS_ALIGNED_TOGETHER)):
                 self._show_aligned([self._entry(row, describe(row)) for row in batch])
@@ -98,13 +106,14 @@ class RowLists:
         place = f"row {row.row}" if row.row else ""
         if details and details[0].cell:
             place = details[0].cell
-        action = _ACTION_OF_VERB.get(row.verb or "", row.verb) or row.action
         no_key = "(blank)" if row.outcome is Outcome.FAILED and row.action != "add" else "(new)"
         parts = []
         for column, value in row.key.items():
             text = no_key if value is None else format_value(value, self._value_width)
-            parts.append(f"{column} {text}")
-        return _Entry(place, action_span(action), self._screen.escape(", ".join(parts)), details)
+            parts.append(f"{column} {text}{self._name(row, column, value)}")
+        return _Entry(
+            place, action_span(action_of(row)), self._screen.escape(", ".join(parts)), details
+        )
 
     def _show_aligned(self, entries: Sequence[_Entry]) -> None:
         """Prints place, action and key as columns, and wraps the details beside them."""
@@ -132,6 +141,11 @@ class RowLists:
                     prefix = [("    " + detail.cell.ljust(all_columns), "dim")]
                 self._screen.wrap(prefix, detail.words)
 
+    def _name(self, row: Row, column: str, value: Value) -> str:
+        """What follows a foreign key's value, such as " (metal)"."""
+        name = self._names.get((row.table, column, value))
+        return "" if name is None else f" ({format_value(name, self._value_width)})"
+
     def _describe_change(self, row: Row) -> list[_Detail]:
         verb = row.verb or row.action
         if verb in ("insert", "add", "delete"):
@@ -141,6 +155,8 @@ class RowLists:
         details = []
         for column, (old, new) in shown:
             before, after = format_change(old, new, self._value_width)
+            before += self._name(row, column, old)
+            after += self._name(row, column, new)
             arrow_and_after = [("→ ", "dim"), (after, "green")]
             details.append(_Detail([[(f"{column}:", "dim")], [(before, "red")], arrow_and_after]))
         if len(changes) > len(shown):
@@ -160,7 +176,7 @@ class RowLists:
         shown = cells if self._show_all else cells[:limit]
         body: list[Word] = []
         for column, value in shown:
-            text = format_value(value, self._value_width)
+            text = format_value(value, self._value_width) + self._name(row, column, value)
             if len(text) < _VALUE_WIDTH // 2:  # A short value stays on its column's line.
                 body.append([(f"{column}: ", "dim"), (text, ""), (",", "dim")])
             else:
@@ -192,10 +208,12 @@ def _origin(file: str | None, sheet: str | None, table: str) -> str:
     return f"{file}, sheet {sheet} → {table}"
 
 
-def _sample(sheets: Sequence[SheetRows], limit: int) -> Iterator[Row]:
+def sample(sheets: Sequence[SheetRows], limit: int | None) -> Iterator[Row]:
     """Up to `limit` rows, shared out so that one long sheet does not hide the others."""
     sheets = [sheet for sheet in sheets if sheet.total]
     later_rows = sum(sheet.total for sheet in sheets)
+    if limit is None:
+        limit = later_rows
     for index, sheet in enumerate(sheets):
         later_rows -= sheet.total
         even_share = limit // (len(sheets) - index)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
+from crudsync.output.values import printable
 from crudsync.wording import counted
 
 if TYPE_CHECKING:
@@ -77,8 +78,7 @@ class Screen:
 
     def escape(self, text: str) -> str:
         """Spells out control, bidi and invisible characters, and those that the encoding lacks."""
-        if not text.isprintable():
-            text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+        text = printable(text)
         if self._unicode:
             return text
         encoded = text.translate(_TO_ASCII).encode(self._encoding, "backslashreplace")

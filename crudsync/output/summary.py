@@ -1,12 +1,12 @@
 """The summary of a run: what it touched, what changed and what failed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 
-from crudsync.model.results import Action, FileResult, Outcome, Result, Status
-from crudsync.output.rows import RowLists, SheetRows, action_span
+from crudsync.model.results import Action, FileResult, Outcome, Result, Row, RowGroup, Status
+from crudsync.output.rows import CHANGES_SHOWN, RowLists, SheetRows, action_span, sample
 from crudsync.output.screen import Screen, Span, words
 from crudsync.wording import counted, some_of
 
@@ -17,8 +17,10 @@ _OUTCOME_STYLES = {
     Outcome.SKIPPED: "",
     Outcome.FAILED: "bold red",
 }
+_COMPARED_TITLES = {"planned": "differ", "skipped": "agree"}
 _ACTION_ORDER = [*Action, None]
 _FAILURES_SHOWN = 30
+_CASCADED_SHOWN = 10
 _ITEMS_SHOWN = 12
 """Of a list of tables, files or notes."""
 _ROWS_SEARCHED_FOR_KEYS = 1000
@@ -32,6 +34,36 @@ def show_notes(screen: Screen, notes: Sequence[str]) -> None:
         screen.wrap([("  · ", "dim")], words(note))
 
 
+def changes_shown(result: Result, show_all: bool) -> Iterator[Row]:
+    """The rows whose values the summary lists."""
+    for _, sheets, limit in _lists_of_changes(result, show_all):
+        yield from sample(sheets, None if show_all else limit)
+
+
+def _lists_of_changes(result: Result, show_all: bool) -> Iterator[tuple[str, list[SheetRows], int]]:
+    """The title and the rows of each, and how many it has room for."""
+    missing = [result.groups[number] for number in result.missing]
+    listed = [group for number, group in enumerate(result.groups) if number not in result.missing]
+    lacking = _rows(missing, Outcome.APPLIED) + _rows(missing, Outcome.PLANNED)
+    yield "Not in the list", lacking, CHANGES_SHOWN
+    yield "Changes", _rows(listed, Outcome.APPLIED), CHANGES_SHOWN
+    title = "Planned changes" if result.differs is None else "Differences"
+    yield title, _rows(listed, Outcome.PLANNED), CHANGES_SHOWN
+    cascaded = SheetRows(len(result.cascaded), result.cascaded)
+    yield "Cascaded by foreign keys", [cascaded], _CASCADED_SHOWN
+    if show_all:
+        yield "Rolled back", _rows(result.groups, Outcome.ROLLED_BACK), CHANGES_SHOWN
+
+
+def _rows(groups: Sequence[RowGroup], outcome: Outcome) -> list[SheetRows]:
+    sheets = []
+    for group in groups:
+        total = sum(count for (_, _, kind), count in group.tally.items() if kind is outcome)
+        if total:
+            sheets.append(SheetRows(total, group.where(outcome)))
+    return sheets
+
+
 class Summary:
     """Prints the result of `apply` or `undo`, all but the verdict that ends it."""
 
@@ -40,7 +72,7 @@ class Summary:
         self._result = result
         self._show_all = show_all
         self._limit = None if show_all else _ITEMS_SHOWN
-        self._lists = RowLists(screen, show_all)
+        self._lists = RowLists(screen, show_all, result.names)
 
     def show(self) -> None:
         """Prints every section that has something to say."""
@@ -50,13 +82,10 @@ class Summary:
             label = "Files" if len(result.files) > 1 else "File"
             self._screen.field(label, some_of([file.file for file in result.files]))
         self._show_counts()
-        lists.changes("Changes", self._rows(Outcome.APPLIED))
-        lists.changes("Planned changes", self._rows(Outcome.PLANNED))
-        cascaded = SheetRows(len(result.cascaded), result.cascaded)
-        lists.changes("Cascaded by foreign keys", [cascaded], limit=10)
+        for title, sheets, limit in _lists_of_changes(result, self._show_all):
+            lists.changes(title, sheets, limit)
         if self._show_all:
-            lists.changes("Rolled back", self._rows(Outcome.ROLLED_BACK))
-            lists.reasons("Skipped", "bold", self._rows(Outcome.SKIPPED))
+            lists.reasons("Skipped", "bold", _rows(result.groups, Outcome.SKIPPED))
         notable = [
             SheetRows(len(group.notable), map(group.__getitem__, group.notable))
             for group in result.groups
@@ -113,6 +142,8 @@ class Summary:
                 name = ""
         self._screen.line()
         titles = [outcome.replace("_", " ") for outcome in outcomes]
+        if self._result.differs is not None:
+            titles = [_COMPARED_TITLES.get(title, title) for title in titles]
         self._screen.table(["table", "action"], titles, lines)
         self._show_omitted(len(tables), "table")
 
@@ -121,14 +152,6 @@ class Summary:
         success = Outcome.PLANNED if self._result.status is Status.PREVIEW else Outcome.APPLIED
         always = (success, Outcome.SKIPPED, Outcome.FAILED)
         return [outcome for outcome in _OUTCOME_STYLES if totals[outcome] or outcome in always]
-
-    def _rows(self, outcome: Outcome) -> list[SheetRows]:
-        sheets = []
-        for group in self._result.groups:
-            total = sum(count for (_, _, kind), count in group.tally.items() if kind is outcome)
-            if total:
-                sheets.append(SheetRows(total, group.where(outcome)))
-        return sheets
 
     def _show_side_effects(self) -> None:
         effects = self._result.side_effects or ()
@@ -153,9 +176,10 @@ class Summary:
 
     def _show_failures(self) -> None:
         """What went wrong comes last, next to the verdict, where the eye lands."""
-        if _files_need_listing(self._result):
+        if files_need_listing(self._result):
             self._show_files(self._result.files)
-        self._lists.reasons("Failed", "bold red", self._rows(Outcome.FAILED), _FAILURES_SHOWN)
+        failed = _rows(self._result.groups, Outcome.FAILED)
+        self._lists.reasons("Failed", "bold red", failed, _FAILURES_SHOWN)
 
     def _show_files(self, files: Sequence[FileResult]) -> None:
         if self._limit and len(files) > self._limit:
@@ -167,7 +191,7 @@ class Summary:
         if width > self._screen.width // 2:
             width = 0
         for name, file in zip(names, files):
-            text, style = _file_status(file)
+            text, style = file_status(file)
             self._screen.wrap([(f"  {name.ljust(width)}  ", "cyan")], words(text, style), indent=4)
         self._show_omitted(len(files), "file")
 
@@ -180,7 +204,7 @@ def _count_span(count: int, outcome: Outcome) -> Span:
     return (f"{count:,}", _OUTCOME_STYLES[outcome]) if count else ("·", "dim")
 
 
-def _files_need_listing(result: Result) -> bool:
+def files_need_listing(result: Result) -> bool:
     """Whether a line for each file would say more than the failed rows and the verdict do."""
     files = result.files
     if len(files) == 1 and (result.counts.failed or files[0].passed_over):
@@ -190,7 +214,8 @@ def _files_need_listing(result: Result) -> bool:
     return len({(file.status, file.run) for file in files}) > 1
 
 
-def _file_status(file: FileResult) -> Span:
+def file_status(file: FileResult) -> Span:
+    """What became of a file, in a few words."""
     if file.already_applied:
         return f"already applied in run {file.run}", "dim"
     if file.undone_by:

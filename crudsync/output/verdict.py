@@ -10,6 +10,7 @@ from crudsync.wording import counted
 
 SUCCESS, FAILURE, PARTIAL, PREVIEW = "✓", "✗", "!", "○"
 _STYLES = {SUCCESS: "bold green", FAILURE: "bold red", PARTIAL: "bold yellow", PREVIEW: "bold cyan"}
+_TO_DO: dict[str | None, str] = {"insert": "to add", "update": "to change", "delete": "to delete"}
 
 
 def announce(screen: Screen, mark: str, headline: str, detail: str = "") -> None:
@@ -53,7 +54,7 @@ def show_next_steps(
     screen: Screen, result: Result, database_flags: str, offer_expect: bool
 ) -> None:
     """Prints the plan's id, and the command to run next, which ends in `database_flags`."""
-    counts, runs = result.counts, _new_runs(result)
+    counts, runs = result.counts, new_runs(result)
     if result.plan and (counts.applied or counts.planned or counts.rolled_back):
         advice = []
         if result.status is Status.PREVIEW and result.ok and counts.planned and offer_expect:
@@ -71,7 +72,7 @@ def show_next_steps(
         screen.line(("  To reverse it: ", "dim"), (f"crudsync undo {runs[0]}{database_flags}", ""))
 
 
-def _new_runs(result: Result) -> list[int]:
+def new_runs(result: Result) -> list[int]:
     """The runs that this command added to the journal."""
     runs = {file.run for file in result.files if not file.already_applied} | {result.run}
     return sorted(run for run in runs if run)
@@ -81,6 +82,8 @@ def _headline(result: Result) -> tuple[str, str]:
     """The verdict's mark and its first sentence."""
     if isinstance(result.error, UnknownOutcomeError):
         return FAILURE, "The outcome is unknown."
+    if result.differs is not None:
+        return _headline_of_comparison(result)
     if result.status is Status.PREVIEW and not result.error:
         kind = "Rehearsal" if result.rehearsed else "Preview"
         if result.ok:
@@ -88,9 +91,9 @@ def _headline(result: Result) -> tuple[str, str]:
         return FAILURE, f"{kind} found problems: nothing was changed."
     if not result.counts.applied:
         if result.ok:
-            return SUCCESS, _why_nothing_changed(result)
+            return SUCCESS, why_nothing_changed(result)
         return FAILURE, "Nothing was changed."
-    runs = _new_runs(result)
+    runs = new_runs(result)
     journalled = ""
     if len(runs) > 1:
         journalled = f" as {len(runs):,} runs"
@@ -101,7 +104,29 @@ def _headline(result: Result) -> tuple[str, str]:
     return PARTIAL, f"Partly committed{journalled}."
 
 
-def _why_nothing_changed(result: Result) -> str:
+def _headline_of_comparison(result: Result) -> tuple[str, str]:
+    if result.error:
+        return FAILURE, "The comparison is not complete."
+    if result.differs:
+        return PARTIAL, "The database and the list differ."
+    return SUCCESS, "The database and the list agree."
+
+
+def _differences(result: Result) -> str:
+    """The counts of a comparison, like `1 to add, 2 not in the list, 7 the same`."""
+    counts: Counter[str] = Counter()
+    for number, group in enumerate(result.groups):
+        if number in result.missing:
+            counts["not in the list"] += len(group)
+        else:
+            counts.update(_TO_DO[row.verb] for row in group.where(Outcome.PLANNED))
+    counts.update({"the same": result.counts.skipped, "failed": result.counts.failed})
+    order = [*_TO_DO.values(), "not in the list", "the same", "failed"]
+    return ", ".join(f"{counts[words]:,} {words}" for words in order if counts[words])
+
+
+def why_nothing_changed(result: Result) -> str:
+    """The verdict on a run that went well, and had nothing to write."""
     files = result.files
     if files and all(file.already_applied for file in files):
         runs = {file.run for file in files}
@@ -115,7 +140,9 @@ def _totals(result: Result) -> str:
     undone = sum(bool(file.undone_by) for file in result.files)
     failed = sum(bool(file.error) for file in result.files)
     parts = []
-    if result.counts != Counts():
+    if result.differs is not None and result.counts != Counts():
+        parts.append(_differences(result))
+    elif result.counts != Counts():
         parts.append(format_counts(result.counts))
     if result.cascaded:
         parts.append(f"{len(result.cascaded):,} more by cascade")
