@@ -43,7 +43,7 @@ def test_paths_are_relative_to_the_job_and_urls_are_not(resolve):
     job = 'sources = ["in/*.csv", "az://drop/in"]\ndb = "shop.db"\nreport = "out.xlsx"'
     assert resolve(job) == (
         [under("in/*.csv"), "az://drop/in"],
-        {"db": under("shop.db"), "report": under("out.xlsx")},
+        {"db": under("shop.db"), "report": [under("out.xlsx")]},
     )
 
 
