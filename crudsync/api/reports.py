@@ -11,6 +11,7 @@ from crudsync.api.command_line import Call
 from crudsync.api.context import Context
 from crudsync.api.row_names import own_names, parent_names
 from crudsync.changes.bind import BoundSheet
+from crudsync.changes.placeholder_cells import with_real_keys
 from crudsync.databases.catalog import Catalog
 from crudsync.errors import CrudsyncError
 from crudsync.libraries import import_library
@@ -138,10 +139,11 @@ def _write_workbook(
     path: Path, result: Result, sheets: Sequence[BoundSheet], context: Context
 ) -> None:
     tabs = []
-    for sheet, rows in zip(sheets, result.groups):
+    with_keys = with_real_keys(sheets, result.groups)
+    for sheet, cells, rows in zip(sheets, with_keys, result.groups):
         names, targets = list(sheet.change_set.table.position), sheet.targets
         columns = [names[target.position] if target else None for target in targets]
-        tabs.append((sheet.sheet, columns, rows))
+        tabs.append((cells, columns, rows))
     write_report(path, tabs, result, context.options.progress)
 
 

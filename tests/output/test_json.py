@@ -27,6 +27,8 @@ def test_a_run_has_the_documented_fields():
         "notes": [],
         "side_effects": None,
         "undoable": True,
+        "script": None,
+        "undo_script": None,
         "statements": [],
         "cascaded": [],
         "rows": [
