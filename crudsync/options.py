@@ -79,6 +79,8 @@ class RunOptions(TypedDict, total=False):
     confirm: Callable[[Result], bool] | None
     mask: Names
     unmask: Names
+    all: bool
+    parent_names: bool
 
 
 class UndoOptions(RunOptions, total=False):
@@ -103,7 +105,7 @@ class ApplyOptions(FileOptions, RunOptions, total=False):
     create: bool
     no_journal: bool
     again: bool
-    report: StrPath | None
+    report: StrPath | Sequence[StrPath] | None
     overwrite: bool
 
 
@@ -133,7 +135,9 @@ class DiffOptions(FileOptions, ListOptions, total=False):
     lock_timeout: float
     mask: Names
     unmask: Names
-    report: StrPath | None
+    all: bool
+    parent_names: bool
+    report: StrPath | Sequence[StrPath] | None
     overwrite: bool
 
 
@@ -264,6 +268,11 @@ def _names(name: str, value: object) -> tuple[str, ...]:
 
 def _name_pairs(name: str, value: object) -> dict[str, str]:
     return {left: _text(name, right) for left, right in as_pairs(name, value).items()}
+
+
+def _paths(name: str, value: object) -> tuple[StrPath, ...]:
+    paths = value if isinstance(value, list | tuple) else [value]
+    return tuple(_path(name, path) for path in paths)
 
 
 def _one_of(*choices: str) -> Callable[[str, object], str]:
@@ -416,8 +425,17 @@ class Options:
     again: Annotated[bool, _switch] = False
     archive: Annotated[StrPath | None, _path] = None
     rejects: Annotated[StrPath | None, _path] = None
-    report: Annotated[StrPath | None, _path] = None
+    report: Annotated[Sequence[StrPath], _paths] = ()
     overwrite: Annotated[bool, _switch] = False
+    all: Annotated[bool, _switch] = False
+    """No list or value is cut short."""
+    parent_names: Annotated[bool, _switch] = False
+    """The result is to have `names`, as the command line shows them."""
+
+    @property
+    def wants_workbook(self) -> bool:
+        """Whether a report is to give the sheets back, so that their cells must be kept."""
+        return any(str(path).lower().endswith(".xlsx") for path in self.report)
 
     @property
     def null_words(self) -> tuple[str, ...]:

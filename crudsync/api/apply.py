@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Unpack
 
+from crudsync.api.command_line import Call
 from crudsync.api.context import Context
 from crudsync.api.file_command import run_on_files
 from crudsync.api.per_file import apply_each_file
@@ -32,7 +33,8 @@ def apply(
     settings = checked(options)
     remove_old_scripts(settings)
     sources, notes = find_files(source, settings)
-    return run_on_files(_apply_files, sources, notes, db, settings)
+    call = Call("apply", source, db, options)
+    return run_on_files(_apply_files, sources, notes, db, settings, call)
 
 
 def _apply_files(

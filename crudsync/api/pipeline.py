@@ -11,6 +11,7 @@ from dataclasses import replace
 from crudsync.api import results, retries
 from crudsync.api.context import Context, Job
 from crudsync.api.planning import Attempt, make_plan, objection_to
+from crudsync.api.row_names import with_parent_names
 from crudsync.api.script import with_scripts
 from crudsync.api.transaction import Transaction
 from crudsync.databases.session import ConnectionLostError
@@ -69,6 +70,7 @@ def run_job(job: Job, context: Context) -> Result:
             return results.rolled_back(preview)
         makes_journal = journal and journal.version != VERSION
         makes_tables = makes_journal or not all(table.exists for table in job.tables)
+        preview = with_parent_names(preview, context)
         if (preview.counts.planned or makes_tables) and not options.confirm(preview):
             return replace(preview, error=DeclinedError())
         attempt = replace(attempt, expected_plan=preview.plan)

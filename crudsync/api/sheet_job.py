@@ -82,7 +82,7 @@ def read_files(downloads: Iterable[Download], context: Context) -> list[File]:
                 f"A run takes at most {MAX_ROWS_PER_RUN:,} rows.",
                 "--per-file gives each file a run of its own.",
             )
-    if options.report:
+    if options.wants_workbook:
         check_report([sheet for file in files for sheet in file.sheets])
     return files
 
@@ -124,7 +124,7 @@ def _fingerprinted(
     job_sheets = []
     for (bound, export), copy in zip(sheets, for_fingerprints([bound for bound, _ in sheets])):
         identity = fingerprint(copy.sheet, copy.change_set, file_hash, options, hashed=hashed)
-        if not options.report:
+        if not options.wants_workbook:
             bound = replace(bound, sheet=bound.sheet.without_cells())
         job_sheets.append(
             JobSheet(bound, identity, replace(export, bound=bound) if export else None)

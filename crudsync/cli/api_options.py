@@ -187,7 +187,7 @@ def _declarations(
     ] = False,
     journal_schema: shared.JournalSchema = None,
     report: Annotated[
-        Text, option(Panel.OUTPUT, "Write the rows to an xlsx, each with its status.", "FILE")
+        Texts, option(Panel.OUTPUT, "Write a page (.html), or the rows (.xlsx).", "FILE...")
     ] = None,
     overwrite: shared.Overwrite = False,
     show_sql: Annotated[bool, option(Panel.OUTPUT, "Print the statements that write.")] = False,

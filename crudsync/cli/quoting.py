@@ -1,24 +1,13 @@
 """Spells the commands that crudsync suggests, so that they can be copied into a shell."""
 
 import os
-import re
-import shlex
-import sys
 from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import quote
 
 from crudsync.cli.secrets import mask_passwords
 from crudsync.output.screen import Screen
-
-_SPECIAL_INSIDE_WINDOWS_QUOTES = re.compile(r'["`]|\$[\w({]')
-
-
-def shell_quote(argument: str) -> str:
-    """The argument as it must be typed into this system's shells."""
-    if sys.platform != "win32":
-        return shlex.quote(argument)
-    return argument if re.fullmatch(r"[\w./:\\-]+", argument) else f'"{argument}"'
+from crudsync.output.shell import can_be_quoted, shell_quote
 
 
 def journal_flags(options: Mapping[str, Any], typed: Collection[str], screen: Screen) -> str:
@@ -50,6 +39,6 @@ def _database_as_shown(db: str, screen: Screen) -> str:
 
 def _can_be_copied(argument: str, screen: Screen) -> bool:
     """Not if it has a password, or a character that the screen or a shell would change."""
-    if sys.platform == "win32" and _SPECIAL_INSIDE_WINDOWS_QUOTES.search(argument):
-        return False
-    return mask_passwords(argument) == screen.escape(argument) == argument
+    return (
+        can_be_quoted(argument) and mask_passwords(argument) == screen.escape(argument) == argument
+    )

@@ -87,7 +87,12 @@ class Session:
                 progress(step, done, total)
 
             confirm = self.confirmation(progress, self._show_preview)
-            self.result = call(progress=on_progress, confirm=confirm)
+            self.result = call(
+                progress=on_progress,
+                confirm=confirm,
+                all=self._show_all,
+                parent_names=not self.json,
+            )
         if self.json:
             self.print_json(json.of_result(self.result))
             return

@@ -20,6 +20,10 @@ def no_progress(doing: str, done: int, total: int | None) -> None:
     """The `Progress` of a caller who does not watch."""
 
 
+type RowNames = Mapping[tuple[str, str, Value], str]
+"""By a table's label, a column and a value there: the name of the row that the value stands for."""
+
+
 class Action(StrEnum):
     """What a row of a sheet asks for."""
 
@@ -191,6 +195,8 @@ class Result:
     """The indexes of the groups of stored rows that a list lacks. They are the last groups."""
     differs: bool | None = None
     """Whether `diff` found that tables and lists differ. None from any other command."""
+    names: RowNames = field(default_factory=dict, repr=False)
+    """With `parent_names`: what the foreign keys in the first rows refer to."""
 
     @property
     def tally(self) -> Counter[tuple[str, Action | None, Outcome]]:
@@ -264,6 +270,8 @@ class History:
     """The changes, when one run was asked for."""
     pruned: int | None = None
     """How many runs lost their row values, when pruning was asked for."""
+    names: RowNames = field(default_factory=dict, repr=False)
+    """With `parent_names`: what the foreign keys in the first rows refer to."""
 
 
 @dataclass(frozen=True, slots=True)
