@@ -58,8 +58,7 @@ END
 ELSE
 BEGIN
   DECLARE @failed nvarchar(2000);
-  SELECT @failed = COALESCE(failed, CONCAT('part ', done + 1, ': An error above says why.'))
-  FROM #crudsync_script;
+  SELECT @failed = COALESCE(failed, 'the error above.') FROM #crudsync_script;
   IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
   -- State 127 has sqlcmd exit with an error code.
   RAISERROR('{STOPPED} at %s', 16, 127, @failed);
