@@ -38,6 +38,7 @@ class FileOptions(TypedDict, total=False):
     order: Literal["name", "modified"] | None
     sheet: Names
     table: str | None
+    name: str | None
     action: str | None
     action_column: str | None
     action_word: Pairs
@@ -105,6 +106,8 @@ class ApplyOptions(FileOptions, RunOptions, total=False):
     create: bool
     no_journal: bool
     again: bool
+    archive: StrPath | None
+    rejects: StrPath | None
     report: StrPath | Sequence[StrPath] | None
     overwrite: bool
 
@@ -303,7 +306,7 @@ def _headers(name: str, value: object) -> tuple[str, ...]:
 
 def _null_words(name: str, value: object) -> str | tuple[str, ...]:
     """One word stays a str, which is how the journal's hashes have it."""
-    words = tuple(sorted(set(as_names(value)))) or ("NULL",)
+    words = tuple(sorted(set(_names(name, value)))) or ("NULL",)
     return words[0] if len(words) == 1 else words
 
 

@@ -5,9 +5,11 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Unpack
 
+from crudsync.api.arguments import public
 from crudsync.api.command_line import Call
 from crudsync.api.context import Context
 from crudsync.api.file_command import run_on_files
+from crudsync.api.in_memory import Sources
 from crudsync.api.per_file import apply_each_file
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import download, find_files
@@ -19,12 +21,11 @@ from crudsync.journal.apply_once.file_conflicts import FileConflicts
 from crudsync.journal.apply_once.whole_files import unchanged_in_store
 from crudsync.model.results import FileResult, Result, Status
 from crudsync.model.sheets import Source
-from crudsync.options import ApplyOptions, StrPath, checked
+from crudsync.options import ApplyOptions, checked
 
 
-def apply(
-    source: StrPath | Sequence[StrPath], db: Database, **options: Unpack[ApplyOptions]
-) -> Result:
+@public
+def apply(source: Sources, db: Database, **options: Unpack[ApplyOptions]) -> Result:
     """Applies change sheets to a database, in one transaction.
 
     Rows that fail are in the result, and `result.ok` is false. What stops a run from being tried,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from crudsync.api.process import collector_paused
+from crudsync.api.arguments import public
 from crudsync.api.list_job import list_reading
 from crudsync.changes.headers import position_of, require_columns
 from crudsync.databases import Database, connect
@@ -26,6 +26,7 @@ from crudsync.workbooks.workbook import MAX_ROWS
 _NOT_IN_FILE_NAMES = set('/\\:*?"<>|\0')
 
 
+@public
 def export(
     tables: Names,
     db: Database,
@@ -47,35 +48,34 @@ def export(
     With `format`, `out` may be a folder, which gets a file for each table. `where` is SQL, without
     the word WHERE.
     """
-    with collector_paused():
-        with connect(db) as backend, backend.transaction(write=False):
-            catalog = Catalog(backend, Masks(as_names(mask), as_names(unmask)))
-            catalog.require_masks_match()
-            found = _find_tables(catalog, as_names(tables), as_names(columns))
-            database = backend.address.database or ""
-            paths = _targets(out, format, found, [Source(database, database, bytes)])
-            is_workbook = paths[0].suffix.lower() == ".xlsx"
-            if not overwrite:
-                require_no_pending_edits(paths[0], catalog)
-            selection = Selection(
-                as_names(columns),
-                as_names(key),
-                "1 = 0" if empty else where,
-                names,
-                most_rows=MAX_ROWS if is_workbook else MAX_ROWS_PER_RUN,
-                computed=is_workbook,
-            )
-            identity = catalog.identity
-            read, notes = [], []
-            for table in found:
-                progress(f"Reading {table.label}", 0, None)
-                rows, table_notes = read_table(catalog, table, selection)
-                read.append(rows)
-                notes += table_notes
-        if is_workbook:
-            notes += write_export(paths[0], read, progress, identity)
-        else:
-            notes += _write_lists(dict(zip(paths, read)), progress)
+    with connect(db) as backend, backend.transaction(write=False):
+        catalog = Catalog(backend, Masks(as_names(mask), as_names(unmask)))
+        catalog.require_masks_match()
+        found = _find_tables(catalog, as_names(tables), as_names(columns))
+        database = backend.address.database or ""
+        paths = _targets(out, format, found, [Source(database, database, bytes)])
+        is_workbook = paths[0].suffix.lower() == ".xlsx"
+        if not overwrite:
+            require_no_pending_edits(paths[0], catalog)
+        selection = Selection(
+            as_names(columns),
+            as_names(key),
+            "1 = 0" if empty else where,
+            names,
+            most_rows=MAX_ROWS if is_workbook else MAX_ROWS_PER_RUN,
+            computed=is_workbook,
+        )
+        identity = catalog.identity
+        read, notes = [], []
+        for table in found:
+            progress(f"Reading {table.label}", 0, None)
+            rows, table_notes = read_table(catalog, table, selection)
+            read.append(rows)
+            notes += table_notes
+    if is_workbook:
+        notes += write_export(paths[0], read, progress, identity)
+    else:
+        notes += _write_lists(dict(zip(paths, read)), progress)
     return Written(Path(out), {table.name: len(table.rows) for table in read}, notes)
 
 

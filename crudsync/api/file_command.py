@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from crudsync.api.command_line import Call
 from crudsync.api.context import Context, open_context
+from crudsync.api.moves import Mover
 from crudsync.api.reports import WORKBOOK_OR_PAGE, check_reports, guarding_reports, write_reports
 from crudsync.api.row_names import with_parent_names
 from crudsync.changes.bind import BoundSheet
@@ -35,9 +36,11 @@ def run_on_files(
     with open_context(db, options) as context:
         context, journal_notes = _without_unreadable_journal(context)
         context = guarding_reports(reports, context)
-        result, sheets = runner(sources, context)
+        mover = Mover(sources, context)
+        with mover.running():
+            result, sheets = runner(sources, context)
         notes = [*notes, *journal_notes, *result.notes, *notes_on_files(result.files)]
-        result = replace(result, notes=notes)
+        result = mover.move_files(replace(result, notes=notes), sheets)
         result = with_parent_names(result, context)
         return write_reports(reports, result, context, call, sheets)
 

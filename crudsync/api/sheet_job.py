@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from crudsync.api import blame
 from crudsync.api.context import Context, FileWork, Work
 from crudsync.api.reading import Download, File, read_file
 from crudsync.changes.bind import BoundSheet, bind
@@ -63,7 +64,10 @@ def read_and_bind(
         bound = []
         for done, file in enumerate(files):
             context.options.progress("Checking values", done, len(files) if files[1:] else None)
-            own = [_bind(sheet, next(tables), context, now) for sheet in file.sheets]
+            own = []
+            for sheet, table in zip(file.sheets, tables):
+                with blame.binding(sheet, table, context):
+                    own.append(_bind(sheet, table, context, now))
             bound.append(JobFile(file.source, _fingerprinted(own, file.hash, context), file.notes))
     return SheetJob(bound, context, conflicts)
 
@@ -96,7 +100,10 @@ def find_tables(sheets: Sequence[Sheet], context: Context) -> list[Table]:
             for_table = [other for other in sheets if fold(other.table) == fold(sheet.table)]
             catalog.add(design_table(sheet.table, for_table, catalog, options))
     hint = "Name the table with --table, or make it with --create."
-    tables = [catalog.require(sheet.table, hint) for sheet in sheets]
+    tables = []
+    for sheet in sheets:
+        with blame.finding_table(sheet, options):
+            tables.append(catalog.require(sheet.table, hint))
     catalog.require_masks_match()  # Before a message about --set can quote its value.
     for name in options.set:
         if tables and all(position_of(name, table) is None for table in tables):
@@ -124,7 +131,7 @@ def _fingerprinted(
     job_sheets = []
     for (bound, export), copy in zip(sheets, for_fingerprints([bound for bound, _ in sheets])):
         identity = fingerprint(copy.sheet, copy.change_set, file_hash, options, hashed=hashed)
-        if not options.wants_workbook:
+        if not (options.wants_workbook or options.rejects):
             bound = replace(bound, sheet=bound.sheet.without_cells())
         job_sheets.append(
             JobSheet(bound, identity, replace(export, bound=bound) if export else None)

@@ -177,6 +177,12 @@ def _declarations(
     storage_option: Annotated[
         Texts, option(Panel.FILES, "A setting for the storage behind a URL.", "KEY=VALUE...")
     ] = None,
+    archive: Annotated[
+        Text, option(Panel.FILES, "Move each file here once it is applied.", "DIR")
+    ] = None,
+    rejects: Annotated[
+        Text, option(Panel.FILES, "Move a file that fails here, with its report.", "DIR")
+    ] = None,
     note: Annotated[
         Text, option(Panel.JOURNAL, "Record why, such as a ticket number.", "TEXT")
     ] = None,

@@ -34,7 +34,8 @@ def apply(
 
     A SOURCE is a file (xlsx, xlsm, xlsb, xls, ods, CSV, TSV, Parquet, Avro),
     a folder, a quoted glob, or a URL such as az://, s3:// or sftp://.
-    In it, {date:ddmmyyyy} stands for today.
+    In it, {date:ddmmyyyy} stands for today. That and {run}, the run's number,
+    also work in --archive, --rejects and --report.
 
     An option whose value ends in ... can be repeated.
     """
