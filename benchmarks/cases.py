@@ -15,6 +15,7 @@ from bench import Bench
 from databases import Database
 from delay import SlowLink, slow_link
 from race import Contender, Timing, command_line, python_api, race, script
+from sql_script import sql_script
 from table import Table, at_least, at_most, verdict
 from workloads import Workload
 
@@ -244,6 +245,7 @@ ON_EACH_DATABASE: dict[str, Callable[[Bench], None]] = {
     "history": history,
     "export": export,
     "report": report,
+    "script": sql_script,
     "few": few,
     "delay": delay,
     "trigger": trigger,

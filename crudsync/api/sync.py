@@ -13,6 +13,7 @@ from crudsync.api.file_command import run_on_files
 from crudsync.api.list_job import ListJob, ListRows, files_job, tables_job
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import find_files
+from crudsync.api.script import remove_old_scripts
 from crudsync.changes.bind import BoundSheet
 from crudsync.databases import Database, connect
 from crudsync.databases.catalog import Catalog
@@ -46,6 +47,7 @@ def sync(
     With `from_db`, `source` names tables of that database. Failures are as for `apply`.
     """
     settings = _checked(options, SyncOptions)
+    remove_old_scripts(settings)
     with _lists(source, settings) as lists:
 
         def run(_: Sequence[Source], context: Context) -> tuple[Result, Sequence[BoundSheet]]:
