@@ -99,6 +99,9 @@ WORKBOOKS: Mapping[str, Mapping[str, Rows]] = {
         ],
     },
     "drop/Globex-04012027.xlsx": {"Sheet1": [ORDERS, ["G-77", date(2027, 1, 4), 4, 6]]},
+    "drop/Acme-05012027.xlsx": {"Sheet1": [ORDERS, ["A-1004", date(2027, 1, 5), 1, 120]]},
+    # No product has the id 44, so the job rejects this one.
+    "drop/Globex-05012027.xlsx": {"Sheet1": [ORDERS, ["G-78", date(2027, 1, 5), 44, 2]]},
 }
 
 

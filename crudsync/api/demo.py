@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from crudsync.api.apply import apply
+from crudsync.api.arguments import public
 from crudsync.api.sync import sync
 from crudsync.api.undo import undo
 from crudsync.errors import InputError
@@ -61,6 +62,7 @@ class Demo:
     """They work in any order, from the folder in which the demo was run."""
 
 
+@public
 def demo(directory: StrPath | None = None) -> Demo:
     """Builds the samples in `directory`, by default a new folder, and runs the tour there.
 

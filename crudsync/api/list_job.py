@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
+from crudsync.api import blame
 from crudsync.api.context import Context, FileWork, Work
 from crudsync.api.reading import download
 from crudsync.api.sheet_job import find_tables, read_files
@@ -70,8 +71,9 @@ def files_job(sources: Sequence[Source], context: Context, unseen: str | None = 
             options.progress("Checking values", done, len(sheets) if sheets[1:] else None)
             if table not in terms:
                 terms[table] = terms_for(table, file.source, catalog, options, now)
-            bound = bind_list(sheet, terms[table], catalog, options, now)
-            if not options.report:
+            with blame.binding(sheet, table, context):
+                bound = bind_list(sheet, terms[table], catalog, options, now)
+            if not (options.report or options.rejects):
                 bound = replace(bound, sheet=sheet.without_cells())
             entries.append(Entry(file.source, table, bound, file.hash))
             notes += bound.notes

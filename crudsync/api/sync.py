@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, override
 
+from crudsync.api.arguments import public
 from crudsync.api.context import Context, Work
 from crudsync.api.file_command import run_on_files
+from crudsync.api.in_memory import Sources, as_list
 from crudsync.api.list_job import ListJob, ListRows, files_job, tables_job
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import find_files
@@ -39,9 +40,8 @@ from crudsync.wording import counted
 from crudsync.workbooks.output_file import check_target
 
 
-def sync(
-    source: StrPath | Sequence[StrPath], db: Database, **options: Unpack[SyncOptions]
-) -> Result:
+@public
+def sync(source: Sources, db: Database, **options: Unpack[SyncOptions]) -> Result:
     """Adds, edits and removes rows until tables agree with complete lists, in one transaction.
 
     With `from_db`, `source` names tables of that database. Failures are as for `apply`.
@@ -57,8 +57,9 @@ def sync(
         return run_on_files(run, lists.files, lists.notes, db, settings)
 
 
+@public
 def diff(
-    source: StrPath | Sequence[StrPath],
+    source: Sources,
     db: Database,
     out: StrPath | None = None,
     **options: Unpack[DiffOptions],
@@ -106,7 +107,7 @@ class _Lists(NamedTuple):
 
 
 @contextmanager
-def _lists(source: StrPath | Sequence[StrPath], options: Options) -> Iterator[_Lists]:
+def _lists(source: Sources, options: Options) -> Iterator[_Lists]:
     """Finds the files, or opens the other database for as long as the command takes."""
     if options.from_db is None:
         files, notes = find_files(source, options)
@@ -115,9 +116,9 @@ def _lists(source: StrPath | Sequence[StrPath], options: Options) -> Iterator[_L
             unseen = "--min-age has left a file for later"
         yield _Lists(partial(files_job, files, unseen=unseen), files, notes)
         return
-    names = [fspath(name) for name in ([source] if isinstance(source, str | PathLike) else source)]
-    if not names:
-        raise InputError("No table was named.")
+    names = as_list(source)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError("With from_db, source takes the name of a table, or a list of such.")
     with ExitStack() as stack:
         try:
             backend = stack.enter_context(connect(options.from_db, options.lock_timeout))
