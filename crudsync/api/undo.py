@@ -6,6 +6,7 @@ from typing import Unpack
 
 from crudsync.api.context import Work, open_context
 from crudsync.api.pipeline import run_job
+from crudsync.api.script import remove_old_scripts
 from crudsync.databases import Database
 from crudsync.errors import InputError
 from crudsync.journal.records import SheetRow
@@ -22,7 +23,9 @@ def undo(run: int, db: Database, **options: Unpack[UndoOptions]) -> Result:
     """Puts back what a run changed. Nothing is changed if any of that has changed again since."""
     if options.get("keep_going"):
         raise InputError("An undo is all or nothing, so it does not take --keep-going.")
-    with open_context(db, checked(options, UndoOptions)) as context:
+    settings = checked(options, UndoOptions)
+    remove_old_scripts(settings)
+    with open_context(db, settings) as context:
         assert context.journal
         with context.catalog.backend.transaction(write=False):
             context.options.progress("Reading the journal", 0, None)
