@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from crudsync.api.process import collector_paused
+from crudsync.api.arguments import public
 from crudsync.databases import Database, connect
 from crudsync.databases.catalog import Catalog
 from crudsync.engine.outcomes import ACTIONS, differences, known
@@ -14,6 +14,7 @@ from crudsync.model.results import History, Outcome, Row
 from crudsync.rules import Verb
 
 
+@public
 def init(db: Database, *, sql: bool = False, journal_schema: str | None = None) -> results.Journal:
     """Creates or upgrades the journal's tables. With `sql`, only returns the script for that."""
     with connect(db) as backend:
@@ -24,6 +25,7 @@ def init(db: Database, *, sql: bool = False, journal_schema: str | None = None) 
         return results.Journal(backend.label, changed=journal.upgrade())
 
 
+@public
 def history(
     db: Database,
     run: int | None = None,
@@ -38,13 +40,11 @@ def history(
     `prune` first drops the row values of runs that are at least that many days old. `confirm`
     is told how many runs would so lose their undo, and they are pruned only if it returns True.
     """
-    if min(prune or 0, limit or 0) < 0:
-        raise InputError("--prune and --limit take a number, 0 or more.")
     if prune is not None and run is not None:
         raise InputError(
             "--prune goes by age, over all runs, so it does not take a RUN.", "Leave one out."
         )
-    with collector_paused(), connect(db) as backend:
+    with connect(db) as backend:
         journal = Journal(Catalog(backend), journal_schema)
         pruned = None if prune is None else _prune(journal, prune, confirm)
         with backend.transaction(write=False):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
+from crudsync.api.arguments import public
 from crudsync.api.context import Work, open_context
 from crudsync.api.pipeline import run_job
 from crudsync.api.script import remove_old_scripts
@@ -19,6 +20,7 @@ from crudsync.model.schema import Table
 from crudsync.options import UndoOptions, checked
 
 
+@public
 def undo(run: int, db: Database, **options: Unpack[UndoOptions]) -> Result:
     """Puts back what a run changed. Nothing is changed if any of that has changed again since."""
     if options.get("keep_going"):

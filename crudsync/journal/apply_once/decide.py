@@ -7,6 +7,7 @@ from itertools import chain, groupby
 from crudsync.journal.apply_once.earlier_runs import EarlierRuns
 from crudsync.journal.apply_once.fingerprints import Fingerprint
 from crudsync.journal.apply_once.keyless_rows import added_before, same_rows_twice
+from crudsync.journal.apply_once.moved_files import added_before_mending, fetch_moved
 from crudsync.journal.apply_once.reports import unchanged_since_report
 from crudsync.journal.apply_once.whole_files import Decision, decide_file
 from crudsync.model.schema import TableName
@@ -24,6 +25,7 @@ def decide(
     `own_runs` has, for an exported sheet, the runs that applied this very copy of its workbook.
     """
     earlier.fetch("path_hash", _paths(sheets))
+    fetch_moved(sheets, earlier)
     decisions: dict[Fingerprint, Decision] = {}
     for _, of_one_file in groupby(sheets, lambda sheet: sheet.sheet.source):
         decisions |= decide_file(list(of_one_file), earlier, options)
@@ -44,6 +46,8 @@ def decide(
         first = first_with.setdefault((sheet.row.table, sheet.row.values_hash), sheet)
         outcomes = {**decisions[sheet].outcomes, **same_rows_twice(sheet, first)}
         added = added_before(sheet, earlier, outcomes, own_runs.get(sheet, ()), options)
+        if options.rejects:
+            added |= added_before_mending(sheet, earlier)
         decisions[sheet] = replace(decisions[sheet], outcomes={**added, **outcomes})
     return decisions
 

@@ -13,6 +13,7 @@ from crudsync.changes.headers import choose_key
 from crudsync.databases.catalog import Catalog
 from crudsync.journal import reading
 from crudsync.journal.apply_once.cells_by_file import CellsByFile, CellsByKey
+from crudsync.journal.apply_once.moved_files import later_days
 from crudsync.journal.records import SheetRow
 from crudsync.journal.store import Journal
 from crudsync.model.changes import ChangeSet
@@ -106,7 +107,7 @@ class FileConflicts:
     ) -> Iterator[tuple[str, str, CellsByKey]]:
         """Each file that this one must agree with: its name, the way out, and its cells."""
         for later, row in self._applied_days.get((source.series, change_set.table.name), ()):
-            if later.rank > source.rank:
+            if later.day and source.day and later.day > source.day:
                 subject = f"{later.name}, a later date that run {row.run} applied,"
                 yield subject, _OVERTAKEN, self._recorded_cells(row, change_set)
         if source not in self._unordered:
@@ -122,7 +123,8 @@ class FileConflicts:
     def _applied_days(self) -> dict[tuple[str | None, TableName], list[tuple[Source, SheetRow]]]:
         """For each series of dated files, those that were applied before this command."""
         days: dict[tuple[str | None, TableName], list[tuple[Source, SheetRow]]] = {}
-        dated = {source.path_hash: source for source in self._sources if source.series}
+        sources = [*later_days(self._sources, self._options), *self._sources]
+        dated = {source.path_hash: source for source in sources if source.series}
         if self._journal and dated:
             undone = self._journal.undone()
             for row in reading.earlier_sheets(self._journal, "path_hash", list(dated)):

@@ -78,6 +78,7 @@ class Fingerprint:
         """What the journal must keep of this run, to tell next time which rows are still to do."""
         added = [index for index in self.keyless_cells if isinstance(plan.outcomes[index], Change)]
         return {
+            Mark.FOLDERS: self.sheet.source.destinations,
             Mark.FAILED: sorted(plan.problems),
             Mark.ADDED: [self.keyless_values[index] for index in added],
             Mark.CELLS: [self.keyless_cells[index] for index in added],

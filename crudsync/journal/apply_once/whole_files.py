@@ -7,6 +7,7 @@ from itertools import compress
 from crudsync.journal import reading
 from crudsync.journal.apply_once.earlier_runs import EarlierRuns
 from crudsync.journal.apply_once.fingerprints import Fingerprint, file_fingerprint
+from crudsync.journal.apply_once.moved_files import before_it_was_moved
 from crudsync.journal.records import Mark, SheetRow
 from crudsync.journal.store import Journal
 from crudsync.model.results import Action, FileResult, Problem, Status
@@ -76,6 +77,7 @@ def decide_file(
     for table in dict.fromkeys(sheet.row.table for sheet in sheets):
         for_table = [sheet for sheet in sheets if sheet.row.table == table]
         of_path = earlier.having(table, "path_hash", source.path_hash)
+        of_path = of_path or before_it_was_moved(for_table[0], earlier)
         last = [row for row in of_path if row.run == of_path[-1].run]
         if not _are_the_same(last, for_table, earlier, options):
             continue
