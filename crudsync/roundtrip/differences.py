@@ -40,33 +40,38 @@ def write_differences(
         positions = [
             position
             for position, column in enumerate(table.columns)
-            if position in key or not (column.computed or position in left_out)
+            if position in key or (column.readable and not (column.computed or column.masked))
         ]
         if left_out:
             names = ", ".join(column.name for column in table.at(left_out))
             notes.append(f"It leaves out {names} of {table.label}. --unmask puts such a column in.")
         # A deleted row goes first, as another may take its unique values. New rows have no origin.
         ordered = sorted(changes[table], key=lambda change: (not change.old, bool(change.new)))
-        old_rows = list(_whole_rows(ordered, table, key, catalog))
+        old_rows = list(_old_rows(ordered, table, key, positions, catalog))
         columns = [ExportColumn(column.name, column.type) for column in table.at(positions)]
-        rows = list(map(picker(positions), old_rows))
-        tables.append(ExportTable(table.label, columns, [c.name for c in table.at(key)], rows))
+        tables.append(ExportTable(table.label, columns, [c.name for c in table.at(key)], old_rows))
         cells = [dict(_new_cells(ordered, key, position)) for position in positions]
         edits.append(Edits([ACTIONS[change.verb] for change in ordered], cells))
     return notes + write_export(path, tables, progress, catalog.identity, edits)
 
 
-def _whole_rows(
-    changes: Sequence[Change], table: Table, key: Sequence[int], catalog: Catalog
+def _old_rows(
+    changes: Sequence[Change],
+    table: Table,
+    key: Sequence[int],
+    positions: Sequence[int],
+    catalog: Catalog,
 ) -> Iterator[Record]:
-    """The old rows, with the cells that the plan had no need to read."""
+    """Some cells of the old rows, with those that the plan had no need to read."""
+    pick = picker(positions)
     old_rows = [change.old for change in changes if change.old]
-    partial = [row for row in old_rows if UNREAD in row]
-    owners, found = catalog.backend.find(table, table.at(key), list(map(picker(key), partial)))
+    partial = [row for row in old_rows if UNREAD in pick(row)]
+    keys = list(map(picker(key), partial))
+    owners, found = catalog.backend.find(table, table.at(key), keys, columns=table.at(positions))
     stored = {partial[owner]: row for owner, row in zip(owners, found)}
     for row in old_rows:
-        now = stored.get(row, [None] * len(row))
-        yield tuple(other if cell is UNREAD else cell for cell, other in zip(row, now))
+        now = stored.get(row, [None] * len(positions))
+        yield tuple(other if cell is UNREAD else cell for cell, other in zip(pick(row), now))
 
 
 def _new_cells(

@@ -112,7 +112,8 @@ def _compare(
         for part in sifted.parts
     ]
     rows = [row for own in by_part for row in own]
-    _find_stored(rows, terms, backend)
+    given = {position for part in sifted.parts for position in part.change_set.vectors}
+    _find_stored(rows, terms, given, backend)
     _check_scope(rows, sifted.scope, blank_is_null=listed.blank_is_null)
     _check_keys(rows, terms, backend, sifted.stored_keys)
     key_of = picker(terms.key)
@@ -125,9 +126,9 @@ def _compare(
     return Comparison(terms, parts, missing, changed)
 
 
-def _find_stored(rows: Sequence[_Row], terms: Terms, backend: Backend) -> None:
+def _find_stored(rows: Sequence[_Row], terms: Terms, given: Set[int], backend: Backend) -> None:
     rows = [row for row in rows if is_whole(row.key)]
-    positions = {*terms.flags}.union(*{frozenset(row.change_set.vectors) for row in rows})
+    positions = {*given, *terms.flags}
     owners, found = find_rows(backend, terms.table, terms.key, [row.key for row in rows], positions)
     for owner, stored in zip(owners, found):
         rows[owner].stored.append(stored)

@@ -76,7 +76,7 @@ def _stored_rows(keys: Counter[Record], scope: Scope) -> tuple[list[Record], set
     """The rows that have these keys and are still in scope, and the keys that others have too."""
     terms, table = scope.terms, scope.terms.table
     wanted = sorted(keys, key=in_order)
-    positions = {*terms.key, *terms.scope, *terms.flags, *table.positions(table.primary_key)}
+    positions = {*terms.scope, *terms.flags, *table.positions(table.primary_key)} - table.withheld
     owners, found = find_rows(scope.backend, table, terms.key, wanted, positions)
     by_key: defaultdict[Record, list[Record]] = defaultdict(list)
     for owner, row in zip(owners, found):

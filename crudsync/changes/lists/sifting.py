@@ -130,8 +130,10 @@ def find_rows(
     keys: Sequence[Record],
     positions: Iterable[int],
 ) -> tuple[list[int], list[Record]]:
-    """Like `Backend.find`, without locks. Only the cells at `positions` can be relied on."""
-    return backend.find(table, table.at(key), keys)
+    """Like `Backend.find`, without locks. Its rows are UNREAD but for the key and `positions`."""
+    read = sorted({*key, *positions})
+    owners, rows = backend.find(table, table.at(key), keys, columns=table.at(read))
+    return owners, table.widened(read, rows)
 
 
 def _subset(change_set: ChangeSet, indexes: Sequence[int]) -> ChangeSet:

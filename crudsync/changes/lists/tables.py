@@ -12,6 +12,7 @@ from crudsync.changes.lists.scope import scope_of
 from crudsync.changes.lists.sifting import ONCE, Part, Sifted, in_order
 from crudsync.changes.lists.terms import Terms
 from crudsync.changes.lists.transfer import spelled_alike, transferred
+from crudsync.changes.masked_cells import masked_problems
 from crudsync.changes.server_validation import validate_on_server
 from crudsync.databases.base import Backend
 from crudsync.databases.catalog import Catalog
@@ -131,6 +132,8 @@ class TableList:
             if not self._is_converted_early(position):
                 values = self._converted(position, values)
             values, problems = self._checked(backend, position, values)
+            if table.columns[position].masked:
+                problems = masked_problems(problems, values, table.columns[position])
             if position in self.terms.key:
                 blank = [index for index, value in enumerate(values) if value is None]
                 problems |= dict.fromkeys(blank, Problem("The key is NULL."))
