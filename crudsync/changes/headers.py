@@ -84,7 +84,7 @@ def _split_key(name: str, columns: Iterable[str]) -> tuple[str, str]:
     return table, column
 
 
-def _require_key_tables(table: Table, catalog: Catalog, options: Options) -> None:
+def require_key_tables(table: Table, catalog: Catalog, options: Options) -> None:
     """Were a misspelled table passed over, its rows would go by another key than was meant."""
     for name in options.key:
         for_table, _ = _split_key(name, table.position)
@@ -111,7 +111,7 @@ def match_headers(
     sheet: Sheet, table: Table, catalog: Catalog, options: Options
 ) -> tuple[list[Target | None], list[str]]:
     """A target for each header, or None if its column is left out; and a note about those."""
-    _require_key_tables(table, catalog, options)
+    require_key_tables(table, catalog, options)
     names = renamed(sheet, options)
     targets = [_target(name, table, catalog) if name else None for name in names]
     targets = _with_shared_lookups(sheet, table, targets)

@@ -1,6 +1,7 @@
 """An EDIT reads only the cells that it needs, and a deleted row is read whole."""
 
 import pytest
+from harness import edit
 
 import crudsync
 from crudsync.databases.catalog import Catalog
@@ -174,6 +175,19 @@ def test_a_child_that_no_key_finds_again_is_put_back_whole(db, key, code):
     before = stored(db)
     assert db.undo(db.apply("Action,id | DELETE,1", "p", cascade=True).run).ok
     assert stored(db) == before
+
+
+@pytest.mark.only("sqlite")
+def test_an_exported_row_is_checked_whole_where_a_table_goes_by_two_keys(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, up integer UNIQUE, n integer, m integer)",
+        "INSERT INTO t VALUES (1, 1, 7, 8), (2, 2, 7, 8)",
+    )
+    by_id, by_up = db.folder / "a.xlsx", db.folder / "b.xlsx"
+    crudsync.export("t", db.url, out=by_id)
+    crudsync.export("t", db.url, out=by_up, key="up")
+    assert db.apply([edit(by_id, A2="DELETE"), edit(by_up, A3="EDIT", D3=9)]).ok
+    assert db.rows("t") == [(2, 2, 9, 8)]
 
 
 def test_a_lookup_reads_only_the_name_and_the_key(db, fetched):

@@ -102,6 +102,8 @@ def column_type(declared: str, collation: str | None = None) -> ColumnType:
         storage = Storage(_SHORT, "LOWER(CAST({} AS char(36)))", "CAST({} AS uniqueidentifier)")
         return ValueType(Kind.UUID, declared), storage
     if name.endswith("binary") or name in ("image", "timestamp", "rowversion"):
+        if name in ("timestamp", "rowversion"):
+            size = 8
         storage = Storage(
             _LONG,
             read="CAST({} AS varbinary(max))",

@@ -151,7 +151,7 @@ def _watched(table: Table, rows: dict[Hashable, _Row]) -> list[int]:
     return [
         position
         for position, column in enumerate(table.columns)
-        if column.readable and not column.computed
+        if position not in table.withheld and not column.computed
         if any(row.first.old[position] is UNREAD for row in rows.values())
     ]
 

@@ -15,7 +15,7 @@ from crudsync.engine.plan.snapshot import Snapshot
 from crudsync.model.changes import ChangeSet
 from crudsync.model.plan import Plan
 from crudsync.model.results import Action
-from crudsync.model.schema import CASCADING, Column, Record, Table, TableName
+from crudsync.model.schema import CASCADING, Column, Record, Table
 from crudsync.model.values import BLANK, Kind
 from crudsync.wording import some_of
 
@@ -52,6 +52,7 @@ class NeededCells:
         for change_set in change_sets:
             self._note(change_set)
         self._updated = {table: self._find_updated(table) for table in self._change_sets}
+        self._losing_keys = {table.name for table in self._updated if self._may_lose_keys(table)}
         self._reached: set[Table] = set()
         if cascade or any(each.followers is not None for each in change_sets):
             self._reached = self._reached_by_cascades()
@@ -79,7 +80,7 @@ class NeededCells:
         by_row = {at for at in self._updated[table] if _is_read_by_row(table.columns[at], few_rows)}
         usual |= self._updated[table] - by_row
         for change_set in change_sets:
-            usual |= change_set.set_values.keys() | _only_expected(change_set, usual)
+            usual |= change_set.set_values.keys() | _only_expected(change_set, usual, Action.DELETE)
         wider = [each for change_set in change_sets for each in _wider(change_set, usual, by_row)]
         return Selection(frozenset(usual), wider)
 
@@ -137,7 +138,7 @@ class NeededCells:
             for change_set in self._change_sets[table]:
                 given = change_set.vectors.items()
                 needed.update(position for position, vector in given if any(_are_given(vector)))
-                needed |= change_set.set_values.keys() | _only_expected(change_set, needed)
+                needed |= change_set.set_values.keys() | _only_expected(change_set, needed, None)
         # The rest is done without if the login may not read it. The database then has the say.
         wanted = set(table.positions(table.primary_key))
         updated = self._updated.get(table, set())
@@ -145,18 +146,15 @@ class NeededCells:
             if reached or deletes_late or not updated.isdisjoint(positions):
                 wanted.update(positions)
         for key in table.outbound_keys:
-            if self._may_lose_keys(key.parent):  # The row then waits its turn behind its parent.
+            if key.parent in self._losing_keys:  # The row then waits its turn behind its parent.
                 wanted.update(_shown(table, key.columns))
         if reached or updated:
             wanted.update(at for at, column in enumerate(table.columns) if _is_stamped(column))
         return needed | (wanted - table.withheld)
 
-    def _may_lose_keys(self, name: TableName) -> bool:
-        for table, updated in self._updated.items():
-            if table.name == name:
-                referable = not updated.isdisjoint(_shown(table, table.referable))
-                return referable or self._deletes(table)
-        return False
+    def _may_lose_keys(self, table: Table) -> bool:
+        referable = _shown(table, table.referable)
+        return self._deletes(table) or not self._updated[table].isdisjoint(referable)
 
 
 def notes_on_withheld(plan: Plan) -> Iterator[str]:
@@ -190,18 +188,18 @@ def _is_read_by_row(column: Column, few_rows: bool) -> bool:
 
 
 def _is_stamped(column: Column) -> bool:
-    """Undo has no use for a computed value, so a document or a blob is not worth showing."""
+    """Undo has no use for a computed value, so a blob is not worth showing."""
     if column.computed:
-        return not _is_read_by_row(column, few_rows=False)
+        return not (column.type.kind is Kind.BINARY and column.type.may_be_large)
     return column.touched_by_database
 
 
-def _only_expected(change_set: ChangeSet, known: Set[int]) -> set[int]:
-    """Further columns in which a row that is not deleted must hold a value, but is given none."""
+def _only_expected(change_set: ChangeSet, known: Set[int], except_for: Action | None) -> set[int]:
+    """Further columns in which a row must hold a value, but is given none."""
     unknown = set(range(len(change_set.table.columns))) - known
     found: set[int] = set()
     for index, expected in change_set.expected.rows.items():
-        if change_set.actions[index] is not Action.DELETE:
+        if change_set.actions[index] is not except_for:
             cells = change_set.records[index]
             found.update(at for at in unknown if cells[at] is BLANK and expected[at] is not BLANK)
     return found
