@@ -58,7 +58,7 @@ def guarding_reports(paths: Sequence[Path], context: Context) -> Context:
 
     def try_again() -> None:  # Someone may open a file while the run goes on.
         for path in paths:
-            require_writable(report_path.stand_in(path))
+            require_writable(Path(report_path.stand_in(path)))
 
     return replace(context, before_commit=try_again)
 

@@ -18,14 +18,15 @@ def masked_problems(
     problems: Mapping[int, Problem], cells: Sequence[object], column: Column
 ) -> dict[int, Problem]:
     """The problems of a masked column's cells, by index, in words that give no value away."""
-    safe = {index: _without_value(each, column, cells[index]) for index, each in problems.items()}
+    safe = dict(problems)
+    for index, problem in problems.items():
+        if not isinstance(cells[index], BadCell):  # Those are about the cell, and not its value.
+            safe[index] = without_value(problem, column)
     return safe | {index: _COPIED_MASK for index, cell in enumerate(cells) if cell == MASK}
 
 
-def _without_value(problem: Problem, column: Column, cell: object) -> Problem:
+def without_value(problem: Problem, column: Column) -> Problem:
     """Even the reason tells of the value: its length, a character, the label that it is like."""
-    if isinstance(cell, BadCell):
-        return problem
     hint = f"--unmask {column.name} shows the value and the reason."
     if problem.hint and _NAMES_AN_OPTION.fullmatch(problem.hint):
         hint = problem.hint
