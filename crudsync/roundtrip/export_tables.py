@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from crudsync.changes.headers import position_of, require_columns
+from crudsync.changes.headers import choose_key, position_of, require_key_tables
 from crudsync.databases.catalog import Catalog
 from crudsync.errors import InputError, RefusedError
 from crudsync.model.names import name_column
@@ -33,7 +33,9 @@ def read_table(
     catalog: Catalog, table: Table, selection: Selection
 ) -> tuple[ExportTable, list[str]]:
     """The table's rows, sorted by key, and notes on what was left out."""
-    key = require_columns(selection.key or table.primary_key, table, "--key")
+    options = Options(key=selection.key)
+    require_key_tables(table, catalog, options)
+    key = choose_key(table, options)
     columns, notes = _choose_columns(table, key, selection)
     try:
         rows = catalog.backend.select(
