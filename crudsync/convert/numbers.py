@@ -179,6 +179,8 @@ def _parse_number(text: str, conventions: Conventions) -> Decimal:
             "is not a number, and could mean 0 or nothing",
             f'Use --value "COLUMN:{text}=0" for 0, or --null-word "{text}" for NULL.',
         )
+    if text.strip().lower() in ("n/a", "na", "null", "none", "\\n"):
+        raise UnfitError("is not a number", f'--null-word "{text}" reads it as NULL.')
     raise UnfitError("is not a number")
 
 

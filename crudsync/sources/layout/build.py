@@ -23,7 +23,7 @@ from crudsync.sources.layout.body import (
 from crudsync.sources.layout.header import HeaderFinder, is_header_for, is_name, shown_text
 from crudsync.sources.layout.mending import cell_options
 from crudsync.sources.layout.ranges import WHOLE_TAB
-from crudsync.sources.layout.start import Layout
+from crudsync.sources.layout.start import ROW_ID_HEADER, Layout
 from crudsync.sources.layout.swapped_dates import refuse_swapped, swap_back
 
 
@@ -35,7 +35,7 @@ def build_sheet(book: Book, layout: Layout, options: Options, notes: list[str]) 
     notes += grid.notes
     _check_rows_above_header(layout, notes)
     body = _find_body(book, layout, options, notes)
-    fail_wide_rows(body, grid, len(names), layout.selection.window)
+    fail_wide_rows(body, grid, len(names), layout.window)
     _mend_columns(body, layout, book.origin, options, notes)
     actions: Sequence[Action | None] = [options.action] * len(body.rows)
     action_header = None
@@ -75,7 +75,7 @@ def build_sheet(book: Book, layout: Layout, options: Options, notes: list[str]) 
 def _find_body(book: Book, layout: Layout, options: Options, notes: list[str]) -> Body:
     """The rows that are data."""
     grid, label, top = layout.grid, layout.label, layout.header.row
-    window = layout.selection.window._replace(top=top + (not layout.is_headless))
+    window = layout.window._replace(top=top + (not layout.is_headless))
     if len(grid.columns) < len(layout.names):  # --headers names columns that are empty throughout.
         grid.put_all([(top, len(layout.names) - 1, None)])
     body = body_in(grid, window, top, layout.names)
@@ -86,8 +86,9 @@ def _find_body(book: Book, layout: Layout, options: Options, notes: list[str]) -
         notes += edges.skip_last(body, _unmarked_at_end(body, options.skip_last or 0), label)
         if options.skip_last is None and _unmarked_at_end(body, 1):
             edges.refuse_footer(body, label)
+        _require_within_range(body, layout, options)
         return body
-    if layout.selection.window != WHOLE_TAB and body.columns:
+    if layout.window != WHOLE_TAB and body.columns:
         last = body.rows[-1] - 1 if body.rows else top
         area = Area(top, min(body.columns), last, max(body.columns))
         notes.append(f"Only {area} of {label} was read, as --range says.")
@@ -128,6 +129,23 @@ def _refuse_doubts(body: Body, layout: Layout, options: Options) -> None:
         edges.refuse_footer(body, label)
 
 
+def _require_within_range(body: Body, layout: Layout, options: Options) -> None:
+    """A file that crudsync wrote is read whole, so --range must not seem to leave rows out."""
+    window = layout.selection.window
+    if not body.rows:
+        return
+    is_below = False
+    if window.bottom is not None:
+        # A report makes room for the names of --headers.
+        is_below = body.rows[-1] - 1 > window.bottom + bool(options.headers and not window.top)
+    if is_below or body.rows[0] - 1 < window.top:
+        raise InputError(
+            f"{layout.label} was written by crudsync, and so is read whole, but it has rows outside"
+            f" --range {options.range}.",
+            "Leave out --range. Delete any rows that are not to be applied.",
+        )
+
+
 def _unmarked_at_end(body: Body, most: int) -> int:
     """How many of the last rows were typed under those that crudsync wrote, up to `most`.
 
@@ -136,7 +154,7 @@ def _unmarked_at_end(body: Body, most: int) -> int:
     marks = [
         body.columns[position]
         for position, name in body.names.items()
-        if name in (STATUS_HEADER, FILE_HEADER)
+        if name in (STATUS_HEADER, FILE_HEADER) or name.startswith(ROW_ID_HEADER)
     ]
     count = 0
     while count < min(most, len(body.rows)) and marks:

@@ -49,7 +49,7 @@ _REMARK = re.compile(
     r"[*#©†]+ |(?:notes?|sources?|nb|n\.b\.|quelle|stand|hinweis) ?:|page \d+ of \d+"
     r"|(?:generated|printed|exported|created|prepared|checked|approved|report run|run)"
     r" (?:on|at|by)\b"
-    r"|\W*(?:confidential|end)\W*$|[-=_*]{3,}$",
+    r"|\W*(?:confidential|end)\W*$|[-=_*~`#]{3,}$",
     re.IGNORECASE,
 )
 

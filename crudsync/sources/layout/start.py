@@ -50,6 +50,11 @@ class Layout:
         return list(map(self.finder.name_in, self.header_cells))
 
     @property
+    def window(self) -> Window:
+        """The part of the tab that is read. A report has columns beside the range it came from."""
+        return WHOLE_TAB if self.is_own else self.selection.window
+
+    @property
     def is_export(self) -> bool:
         """Whether its cells will be compared with those that were exported."""
         return any(name.startswith(ROW_ID_HEADER) for name in self.names)
@@ -71,9 +76,7 @@ def find_layout(
     is_own = header is not None
     is_headless = bool(options.headers) and not is_own
     is_placed = bool(options.range or options.headers) and not is_own
-    if is_own:
-        selection = Selection()
-    window = selection.window
+    window = WHOLE_TAB if is_own else selection.window
     if book.origin is Origin.TYPED and (window.top or is_headless):
         raise InputError(
             f"{label} names its own columns, so it takes no --headers, and a --range from row 1.",

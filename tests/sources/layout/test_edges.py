@@ -174,7 +174,8 @@ def test_a_footer_does_not_take_the_action_above_it():
 
 def test_a_merged_file_is_cut_only_under_the_rows_that_were_merged():
     text = "code,n,#File,#Row\na,1,x,2\nTotal,1,x,3\n"
-    assert len(read(text)[0]) == len(read(text, skip_last=1, range="A9:")[0]) == 2
+    assert len(read(text)[0]) == len(read(text, skip_last=1, range="B1:B3")[0]) == 2
+    assert "Leave out --range" in refusal(text, range="A1:B2")
     assert "--skip-last 1" in refusal(text + "Total,2,,\n")
     assert len(read(text + "Total,2,,\n", skip_last=2)[0]) == 2
 
