@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 from crudsync.databases.catalog import Catalog
 from crudsync.databases.script.steps import (
@@ -142,13 +144,27 @@ class Tasks:
                     found = rows if parent is move else self._rows(parent)
                     children = self._children(foreign_key, parent, found, before)
                     before.append(Check(children, count))
-                    # A trigger on the child can swallow a cascade too.
-                    if count and children.table.triggers and not parent.new:
+                    if count and not parent.new:  # A trigger or a disabled key can prevent it.
                         after.append(Check(children, 0))
         return before, after
 
     def _cascading_keys(self, table: Table) -> list[ForeignKey]:
-        return [key for key in table.inbound_keys if key.cascades and self._catalog.can_see(key)]
+        """With those to a single partition, which a plan misses and `apply` finds by its count."""
+        catalog = self._catalog
+        stored_in = {layer.name for layer in catalog.layers(table)}
+        parts = [
+            name for name in catalog.labels if stored_in.intersection(catalog.lineage(name)[1:])
+        ]
+        keys: dict[object, ForeignKey] = {}
+        for key in chain(table.inbound_keys, *(catalog[name].inbound_keys for name in parts)):
+            if (
+                key.cascades
+                and catalog.can_see(key)
+                and table.position.keys() >= {*key.parent_columns}
+            ):
+                # Each partition has a copy of its table's keys.
+                keys.setdefault(replace(key, name="", parent=table.name), key)
+        return list(keys.values())
 
     def _count_children(
         self, foreign_key: ForeignKey, parents: list[Move], family: list[Move]

@@ -69,6 +69,31 @@ def test_a_cascade_reaches_only_the_planned_rows(family, meanwhile, row):
     assert dump(family, "p", "c", "g") == before
 
 
+@pytest.mark.only("sqlite", "postgresql")
+def test_a_cascade_that_the_plan_misses_stops_it(db):
+    """The child holds its key as text on SQLite, and refers to one partition on PostgreSQL."""
+    if db.dialect == "sqlite":
+        db.sql("CREATE TABLE t (id integer PRIMARY KEY)")
+    else:
+        db.sql(
+            "CREATE TABLE t (id integer PRIMARY KEY) PARTITION BY RANGE (id)",
+            "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (5)",
+        )
+    reference = db.pick(sqlite="REFERENCES t", postgresql="integer REFERENCES low")
+    db.sql(f"CREATE TABLE c (up {reference} (id) ON DELETE CASCADE)")
+    db.sql("INSERT INTO t VALUES (1), (2)", "INSERT INTO c VALUES ('1')")
+    stops(db, scripted(db, "Action,id|DELETE,2|DELETE,1", "t").script, "t id 1 ")
+    commits(db, scripted(db, "Action,id|DELETE,2", "t").script)
+    assert (db.rows("t"), len(db.rows("c"))) == ([(1,)], 1)
+
+
+@pytest.mark.only("postgresql")
+def test_a_cascade_that_does_not_happen_stops_it(family):
+    result = scripted(family, "Action,id|DELETE,1", "p", cascade=True)
+    family.sql("ALTER TABLE p DISABLE TRIGGER ALL")
+    stops(family, result.script, "p id 1 ")
+
+
 @pytest.fixture
 def orders(db):
     db.sql(
@@ -84,6 +109,20 @@ def test_a_generated_key_reaches_the_rows_that_name_it(orders):
     result = scripted(orders, book)
     orders.sql("INSERT INTO o (name) VALUES ('w')")
     there_and_back(orders, result, o=[(1, "w"), (2, "x"), (3, "y")], l=[(2, 2), (3, 1), (3, 3)])
+
+
+def test_a_placeholder_gets_the_generated_key(orders):
+    book = orders.workbook(o="Action,id,name|ADD,@a,x|ADD,@b,y", l="Action,o,n|ADD,@b,1|ADD,@a,2")
+    there_and_back(orders, scripted(orders, book), o=[(1, "x"), (2, "y")], l=[(1, 2), (2, 1)])
+
+
+def test_new_rows_that_refer_to_each_other(db):
+    db.sql(
+        "CREATE TABLE t (id AUTO PRIMARY KEY, name STRING NOT NULL UNIQUE, boss integer,"
+        " FOREIGN KEY (boss) REFERENCES t (id))"
+    )
+    result = scripted(db, "Action,id,name,boss|ADD,@b,b,@a|ADD,@a,a,|ADD,,c,@b", "t")
+    there_and_back(db, result, t=[(1, "a", None), (2, "b", 1), (3, "c", 2)])
 
 
 def test_an_undo_script_keeps_a_child_that_was_added_since(orders):

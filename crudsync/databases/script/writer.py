@@ -158,12 +158,19 @@ class ScriptWriter(ABC):
     def condition(self, rows: Rows) -> str:
         """A condition that picks these rows."""
         tests = []
-        compared_as = rows.parent_columns or [column for column, _ in rows.key]
-        for (column, value), like in zip(rows.key, compared_as):
-            tests.append(self._test(self.name(column.name), like, value, exactly=False))
+        if rows.parent_columns:
+            for (column, value), parent in zip(rows.key, rows.parent_columns):
+                tests.append(self.refers_to(column, parent, value))
+        else:
+            for column, value in rows.key:
+                tests.append(self._test(self.name(column.name), column, value, exactly=False))
         for column, value in rows.guards:
             tests.append(self._test(self.name(column.name), column, value, exactly=True))
         return joined(list(dict.fromkeys(tests)), " AND ")
+
+    def refers_to(self, column: Column, parent: Column, value: Any) -> str:
+        """Compares a foreign key's column with its parent's value, as a cascade would."""
+        return self._test(self.name(column.name), parent, value, exactly=False)
 
     def _test(self, stored: str, column: Column, value: Any, *, exactly: bool) -> str:
         if value is None:

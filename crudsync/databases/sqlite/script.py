@@ -4,7 +4,7 @@ SQLite has no IF. So each statement has the condition that all steps before it a
 error the shell skips the rest of the line, which is where a step counts itself as done.
 """
 
-from typing import override
+from typing import Any, override
 
 from crudsync.databases.script.literals import comment
 from crudsync.databases.script.steps import Advance, Check, Keep, Task, Variable, Write
@@ -17,8 +17,10 @@ from crudsync.databases.script.writer import (
     ended,
 )
 from crudsync.databases.sqlite.literals import SQLiteLiterals
-from crudsync.model.schema import Table
+from crudsync.model.schema import Column, Table
+from crudsync.model.values import Kind
 
+_NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 _ROLL_BACK_ANY = "SAVEPOINT crudsync; ROLLBACK;"
 
 _START = f"""\
@@ -132,6 +134,16 @@ class SQLiteScript(ScriptWriter):
             newest = f"SELECT _rowid_ FROM {self.table(write.table)} WHERE {condition}"
             condition = f"_rowid_ = ({newest} ORDER BY _rowid_ DESC)"
         return f"{self._all_is_well} AND {condition}"
+
+    @override
+    def refers_to(self, column: Column, parent: Column, value: Any) -> str:
+        test = super().refers_to(column, parent, value)
+        if column.type.kind is parent.type.kind:
+            return test
+        # A cascade from the number 1 also reaches the text '1', and the other way round.
+        child, key = self.name(column.name), self.value(parent, value)
+        affinity = "NUMERIC" if parent.type.kind in _NUMBERS else "TEXT"
+        return f"({test} OR CAST({child} AS TEXT) = {key} OR {child} = CAST({key} AS {affinity}))"
 
     @override
     def variable(self, variable: Variable) -> str:
