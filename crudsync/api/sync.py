@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Unpack, override
 
 from crudsync.api.arguments import public
+from crudsync.api.command_line import Call
 from crudsync.api.context import Context, Work
 from crudsync.api.file_command import run_on_files
 from crudsync.api.in_memory import Sources, as_list
@@ -54,7 +55,8 @@ def sync(source: Sources, db: Database, **options: Unpack[SyncOptions]) -> Resul
             job = lists.job(context)
             return run_job(job, context), job.sheets
 
-        return run_on_files(run, lists.files, lists.notes, db, settings)
+        call = Call("sync", source, db, options)
+        return run_on_files(run, lists.files, lists.notes, db, settings, call)
 
 
 @public
