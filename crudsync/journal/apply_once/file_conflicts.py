@@ -16,7 +16,7 @@ from crudsync.journal.apply_once.cells_by_file import CellsByFile, CellsByKey
 from crudsync.journal.apply_once.moved_files import later_days
 from crudsync.journal.records import SheetRow
 from crudsync.journal.store import Journal
-from crudsync.model.changes import ChangeSet
+from crudsync.model.changes import ChangeSet, Placeholder
 from crudsync.model.results import Action, Problem
 from crudsync.model.schema import Record, Table, TableName, loose_key, picker
 from crudsync.model.sheets import FILE_HEADER, ORDER_HEADER, Sheet, Source
@@ -189,6 +189,8 @@ def _rows_to_run(
     rows = {}
     for index, action in enumerate(change_set.actions):
         key = keys[index]
+        if change_set.has_indirect_key and Placeholder in map(type, change_set.keys[index]):
+            continue  # With --per-file, another file may use that name for another row.
         if action and BLANK not in key and index not in decided and change_set.is_open(index):
             rows[index] = key, () if action is Action.DELETE else change_set.records[index]
     return rows
