@@ -21,11 +21,11 @@ def masked_problems(
     safe = dict(problems)
     for index, problem in problems.items():
         if not isinstance(cells[index], BadCell):  # Those are about the cell, and not its value.
-            safe[index] = without_value(problem, column)
+            safe[index] = _without_value(problem, column)
     return safe | {index: _COPIED_MASK for index, cell in enumerate(cells) if cell == MASK}
 
 
-def without_value(problem: Problem, column: Column) -> Problem:
+def _without_value(problem: Problem, column: Column) -> Problem:
     """Even the reason tells of the value: its length, a character, the label that it is like."""
     hint = f"--unmask {column.name} shows the value and the reason."
     if problem.hint and _NAMES_AN_OPTION.fullmatch(problem.hint):
