@@ -2,6 +2,7 @@
 
 from alembic import context
 from alembic.ddl.impl import DefaultImpl
+from alembic.operations import Operations
 from sqlalchemy import make_url
 
 settings = context.config.attributes
@@ -25,3 +26,8 @@ context.configure(
 context.get_context().dialect.server_version_info = settings["server_version"]
 context.get_context().dialect.insert_returning = False  # A script has no use for rows.
 context.run_migrations(schema=settings["schema"])
+
+if settings["new"]:  # It has only been stamped with the newest revision.
+    first, second = (context.script.get_revision(name).module for name in ("0001", "0002"))
+    with Operations.context(context.get_context()):
+        first.upgrade(settings["schema"], second.new_columns())

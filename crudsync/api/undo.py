@@ -9,7 +9,8 @@ from crudsync.api.context import Work, open_context
 from crudsync.api.pipeline import run_job
 from crudsync.api.script import remove_old_scripts
 from crudsync.databases import Database
-from crudsync.errors import InputError
+from crudsync.errors import InputError, UnavailableError
+from crudsync.journal import reading
 from crudsync.journal.records import SheetRow
 from crudsync.journal.store import Journal
 from crudsync.journal.undo.invert import Inverse, invert
@@ -22,17 +23,24 @@ from crudsync.options import UndoOptions, checked
 
 @public
 def undo(run: int, db: Database, **options: Unpack[UndoOptions]) -> Result:
-    """Puts back what a run changed. Nothing is changed if any of that has changed again since."""
-    if options.get("keep_going"):
-        raise InputError("An undo is all or nothing, so it does not take --keep-going.")
+    """Puts back what a run changed. Nothing is changed if any of that has changed again since.
+
+    Only a run with a forgotten row takes `keep_going`, as there is no other way to undo that one.
+    """
     settings = checked(options, UndoOptions)
     remove_old_scripts(settings)
     with open_context(db, settings) as context:
         assert context.journal
         with context.catalog.backend.transaction(write=False):
             context.options.progress("Reading the journal", 0, None)
+            erasures = reading.erasures(context.journal)
             inverse = invert(context.journal, run)
-        return run_job(UndoJob(context.journal, run, inverse), context)
+        if context.options.keep_going and not inverse.forgotten:
+            raise InputError(
+                "An undo is all or nothing, so it does not take --keep-going.",
+                f"That is only for a run with a forgotten row, and run {run} has none.",
+            )
+        return run_job(UndoJob(context.journal, run, inverse, erasures), context)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,8 @@ class UndoJob:
     journal: Journal
     run: int
     inverse: Inverse
+    erasures: Sequence[int]
+    """The runs of --forget that there were when the run was read."""
 
     @property
     def tables(self) -> list[Table]:
@@ -49,10 +59,14 @@ class UndoJob:
         return list(dict.fromkeys(change_set.table for change_set in self.inverse.change_sets))
 
     def prepare(self, new_tables: Sequence[Table]) -> Work:
-        """Refuses a run that has been undone meanwhile."""
+        """Refuses a run that has been undone meanwhile, or that may have lost a row."""
         undone_by = self.journal.undone().get(self.run)
         if undone_by:
             raise InputError(f"Run {self.run} has been undone already, by run {undone_by}.")
+        if reading.erasures(self.journal) != self.erasures:
+            raise UnavailableError(
+                "A row has just been erased from the journal.", "Run this again."
+            )
         change_sets = self.inverse.change_sets
         stages = [[change_set] for change_set in change_sets]
         records = dict.fromkeys(change_sets, _record)

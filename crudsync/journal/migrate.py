@@ -42,7 +42,13 @@ def upgrade_sql(
     config.attributes.update(
         dialect=dialect, server_version=server_version, schema=schema, statements=statements
     )
+    config.attributes["new"] = current is None
     config.set_main_option("script_location", str(revisions_folder()).replace("%", "%%"))
     with _ALEMBIC:
-        command.upgrade(config, f"{current}:head" if current else "head", sql=True)
-    return list(statements)
+        if current:
+            command.upgrade(config, f"{current}:head", sql=True)
+            return list(statements)
+        command.stamp(config, "head", sql=True)
+    # A new journal is made in its final shape. Its version comes last, to say that it is whole.
+    create_version_table, insert_version, *tables = statements
+    return [create_version_table, *tables, insert_version]

@@ -28,6 +28,8 @@ def old_runs(journal: Journal, days: int) -> OldRuns:
     since = (datetime.now(UTC) - timedelta(days=min(days, 36_500))).replace(tzinfo=None)
     # Compared here, as no one way to send a time suits every database.
     sql = f"SELECT run, committed_at FROM {journal.table('runs')} WHERE pruned = 0"
+    if journal.is_current:
+        sql += " AND forgot IS NULL"
     rows = journal.backend.query(sql)
     return OldRuns([run for run, time in rows if datetime.fromisoformat(str(time)) <= since])
 
@@ -35,7 +37,7 @@ def old_runs(journal: Journal, days: int) -> OldRuns:
 def prune(journal: Journal, old: OldRuns) -> None:
     """Deletes the row values of these runs. What tells that their files were applied stays."""
     table, execute = journal.table, journal.backend.execute
-    with_values = f"kind IN ('{Mark.WRITTEN}', '{Mark.ORPHANS}')"
+    with_values = f"kind IN ('{Mark.SEALED}', '{Mark.WRITTEN}', '{Mark.ORPHANS}')"
     for some in blocks(old.runs, _RUNS_PER_STATEMENT):
         of_runs = f"run IN ({', '.join(map(str, some))})"
         execute(f"DELETE FROM {table('changes')} WHERE {of_runs}")

@@ -12,10 +12,11 @@ from crudsync.journal.records import Mark, SheetRow
 from crudsync.model.schema import Record, Table, TableName
 from crudsync.wording import some_of
 
-VERSION = "0001"
+VERSION = "0002"
 """The newest revision in migrations/."""
 TABLES = ("runs", "sheets", "changes", "marks", "version")
 _MOST_PARAMETERS = 500
+_HOLDS = {"changes": "old and new values", "marks": "notes on earlier sheets"}
 _CHOOSE = "Say which journal to use with --journal-schema."
 
 
@@ -29,6 +30,7 @@ class Journal:
         self.backend = catalog.backend
         self._chosen_schema = schema
         self._only_known_here: set[TableName] = set()
+        self._readable: dict[str, bool] = {}
 
     @cached_property
     def schema(self) -> str | None:
@@ -43,6 +45,36 @@ class Journal:
     def require_readable(self) -> None:
         """Raises now if this login or this release cannot use the journal."""
         self.version = self._read_version(self.catalog)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the tables exist, and need no upgrade. Older ones can still be read."""
+        return self.version == VERSION
+
+    def may_read(self, name: str) -> bool:
+        """Whether the login may select from one of `TABLES`. Applying needs only some of them."""
+        if name not in self._readable:
+            own = self.table_name(name)
+            listed = [each for each in self.catalog.labels if each.name == own.name]
+            listed = [each for each in listed if self._is_own(each, self.catalog)]
+            if not listed:  # The tables may be newer than the catalogue.
+                listed = [own._replace(schema=own.schema or self.backend.default_schema())]
+            self._readable[name] = self._may_read(listed[0])
+        return self._readable[name]
+
+    def require_right_to_read(self, name: str, hint: str | None = None) -> None:
+        """Raises, naming the grant, if the login may not select from `changes` or from `marks`."""
+        if self.may_read(name):
+            return
+        try:  # The right may have come in a way that the catalogue does not show.
+            self.backend.query(f"SELECT {name} FROM {self.table(name)} WHERE 1 = 0")
+        except InputError:
+            grant = f"It needs: GRANT SELECT ON {self.table(name)} TO this login."
+            raise InputError(
+                f"This login may not read the journal's {_HOLDS[name]}.",
+                f"{grant} {hint}" if hint else grant,
+            ) from None
+        self._readable[name] = True
 
     def table_name(self, name: str) -> TableName:
         """The full name of one of `TABLES`."""
@@ -94,7 +126,7 @@ class Journal:
 
     def upgrade_sql(self) -> list[str]:
         """The statements that make the tables or bring them up to date."""
-        if self.version == VERSION:
+        if self.is_current:
             return []
         from crudsync.journal.migrate import upgrade_sql  # Alembic is slow to import.
 
@@ -103,7 +135,7 @@ class Journal:
 
     def upgrade(self) -> bool:
         """Makes or upgrades the tables, in a transaction of its own. False if they were current."""
-        if self.version == VERSION:
+        if self.is_current:
             return False
         backend = self.backend
         try:
@@ -117,8 +149,9 @@ class Journal:
                     backend.upgrade_journal(statements)
                 backend.commit()
         except (InputError, RefusedError) as error:
+            what = "upgraded, so nothing was changed" if self.version else "made"
             raise InputError(
-                f"The journal's tables cannot be made. {error.message}",
+                f"The journal's tables cannot be {what}. {error.message}",
                 "Give a DBA the output of `crudsync init --sql`, or go without: --no-journal.",
             ) from None
         self.version = VERSION
@@ -135,6 +168,8 @@ class Journal:
     @cached_property
     def created(self) -> dict[TableName, int]:
         """For each table that a run has made, the last such run."""
+        if not self.may_read("marks"):
+            return {}  # Its earlier sheets then count as applied, which is the safe side.
         rows = self.backend.query(
             f"SELECT s.table_schema, s.table_name, s.run FROM {self.table('marks')} m"
             f" JOIN {self.table('sheets')} s ON s.run = m.run AND s.sheet = m.sheet"

@@ -1,29 +1,29 @@
 """Records a run, inside the run's own transaction."""
 
 import socket
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain, groupby
+from itertools import chain, count, groupby
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from crudsync.blocks import blocks
 from crudsync.changes.set_values import current_user
 from crudsync.errors import InputError
-from crudsync.journal.records import ChangesRow, Mark, MarksRow, Remark, SheetRow
+from crudsync.journal.entries import Entries, Fields, Stretch
+from crudsync.journal.records import OUTLINE, PIECE, ChangesRow, Entry, Mark, MarksRow, SheetRow
+from crudsync.journal.row_index import index_of
 from crudsync.journal.store import Journal
 from crudsync.model.changes import ChangeSet, Orphan
-from crudsync.model.encoding import INFINITIES, dumps, name_infinities
+from crudsync.model.encoding import dumps
 from crudsync.model.plan import Change, Plan
-from crudsync.model.results import Result
-from crudsync.model.schema import Table, picker
-from crudsync.model.values import Kind
+from crudsync.model.results import Counts, Result
+from crudsync.model.values import UNKNOWN
 
 _MOST_ENTRIES = 2000
-_MOST_BYTES = 500_000
-_NEVER_INFINITE = (Kind.FLOAT, Kind.DECIMAL, Kind.TEXT)
-"""A column of floats has an infinity as text."""
+_LONGEST_CELL_OF_AN_OUTLINE = 1000
+NOTHING = "[]"
 
 Marks = Mapping[Mark, Sequence[Any]]
 
@@ -45,123 +45,159 @@ class RunRecord:
     orphans: Sequence[Orphan]
     note: str | None
     undoes: int | None
+    on_behalf_of: str | None = None
 
 
 def write_run(journal: Journal, record: RunRecord) -> int:
     """Adds a run to the journal, and returns its number."""
     try:
-        if record.result.counts.applied > _MOST_ENTRIES:
+        counts = record.result.counts
+        if counts.applied > _MOST_ENTRIES:
             journal.backend.expect_long_texts()
-        run = _insert_run(journal, record)
-        numbers = {change_set: number for number, change_set in enumerate(record.sheets, 1)}
-        sheets = [
-            sheet.row._replace(run=run, sheet=numbers[change_set])
-            for change_set, sheet in record.sheets.items()
-        ]
-        add = journal.backend.add_to_journal
-        add(journal.table_name("sheets"), SheetRow._fields, sheets)
-        add(journal.table_name("changes"), ChangesRow._fields, _changes(run, record.plan, numbers))
-        add(journal.table_name("marks"), MarksRow._fields, _marks(run, record))
+        run = insert_run(
+            journal,
+            counts,
+            plan_id=record.result.plan,
+            note=record.note,
+            undoes=record.undoes,
+            on_behalf_of=record.on_behalf_of,
+        )
+        sheets = {
+            change_set: sheet.row._replace(run=run, sheet=number)
+            for number, (change_set, sheet) in enumerate(record.sheets.items(), 1)
+        }
+        add, limit = journal.backend.add_to_journal, journal.backend.journal_bytes
+        add(journal.table_name("sheets"), SheetRow._fields, sheets.values())
+        parts = count(1)
+        public: list[MarksRow] = []
+        private: list[ChangesRow] = []
+        for sheet, lists in zip(sheets.values(), _marks(record)):
+            for kind, items in lists.items():
+                rows: list[Any] = private if kind.is_private else public
+                numbers = parts if kind.is_private else count(len(public) + 1)
+                rows += rows_of_list(sheet, kind, items, numbers, limit)
+        changes = chain(private, _changes(record.plan, sheets, parts, limit))
+        add(journal.table_name("changes"), ChangesRow._fields, changes)
+        add(journal.table_name("marks"), MarksRow._fields, public)
     except InputError as error:
         raise InputError(
             f"The journal cannot be written, so the run was rolled back. {error.message}",
-            "The login needs SELECT and INSERT on the tables crudsync_*.",
+            "The login needs INSERT on the tables crudsync_*. `crudsync init --sql` prints the"
+            " grants.",
         ) from None
     return run
 
 
-def _insert_run(journal: Journal, record: RunRecord) -> int:
-    counts = record.result.counts
+def insert_run(journal: Journal, counts: Counts, **details: object) -> int:
+    """Adds a row to crudsync_runs, and returns its number. `details` are further columns."""
     values = {
         "committed_at": datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="seconds"),
         "os_user": f"{current_user()}@{socket.gethostname()}"[:256],
-        "note": record.note,
-        "plan_id": record.result.plan,
         "applied": counts.applied,
         "skipped": counts.skipped,
         "failed": counts.failed,
-        "undoes": record.undoes,
         "pruned": 0,
+        **details,
     }
     return journal.backend.add_run(journal.table_name("runs"), values)
 
 
-def _changes(run: int, plan: Plan, numbers: Mapping[ChangeSet, int]) -> Iterator[ChangesRow]:
-    part = 0
-    everything = chain.from_iterable(batch.changes for batch in plan.batches)
-    for change_set, changes in groupby(everything, attrgetter("change_set")):
-        own_key = [column.name for column in change_set.table.at(change_set.key)]
-        for table, entries in _entries_by_table(change_set, changes):
-            key = table.primary_key
-            if table is change_set.table:
-                key = () if change_set.by_value else tuple(own_key)
-            names = dumps(list(table.position)).decode(), dumps(key).decode()
-            for text in _in_parts(_with_infinities_named(table, entries)):
-                part += 1
-                yield ChangesRow(run, part, numbers[change_set], *table.name, *names, text)
-
-
-def _entries_by_table(
-    change_set: ChangeSet, changes: Iterable[Change]
-) -> Iterator[tuple[Table, list[Any]]]:
-    """Each change as the fields of an `Entry`, less those at the end that it has no use for."""
-    numbers = change_set.row_numbers
-    for some in blocks(changes, _MOST_ENTRIES):
-        entries: list[tuple[Table, tuple[Any, ...]]] = []
-        for change in some:
-            for effect in change.effects:
-                made = effect.change
-                remark = Remark.FOLLOWS if effect.follows else Remark.CASCADE
-                entry: tuple[Any, ...] = (
-                    made.verb,
-                    numbers[change.index],
-                    made.old,
-                    made.new,
-                    remark,
-                )
-                entries.append((effect.table, (*entry, made.touched) if made.touched else entry))
-            entry = change.verb, numbers[change.index], change.old, change.new
-            if change.touched:
-                entry += (Remark.TOUCHED, change.touched)
-            entries.append((change_set.table, entry))
-        for table, group in groupby(entries, itemgetter(0)):
-            yield table, list(map(itemgetter(1), group))
-
-
-def _with_infinities_named(table: Table, entries: list[Any]) -> list[Any]:
-    """JSON would have null for an infinite float, which SQLite can hold in a column of any type."""
-    if not table.holds_anything:
-        return entries
-    kinds = enumerate(column.type.kind for column in table.columns)
-    pick = picker([position for position, kind in kinds if kind not in _NEVER_INFINITE])
-    old_rows = filter(None, map(itemgetter(2), entries))
-    if INFINITIES.isdisjoint(chain.from_iterable(map(pick, old_rows))):
-        return entries
-    return [
-        (verb, number, name_infinities(old), name_infinities(new), *rest)
-        for verb, number, old, new, *rest in entries
-    ]
-
-
-def _marks(run: int, record: RunRecord) -> Iterator[MarksRow]:
-    """Those about the whole run go with its first sheet."""
+def _marks(record: RunRecord) -> Iterator[Marks]:
+    """The lists of each sheet. Those about the whole run go with the first."""
     effects = record.result.side_effects or ()
     of_run: Marks = {
         Mark.EFFECTS: [(each.table, each.inserted, each.updated, each.deleted) for each in effects],
         Mark.ORPHANS: [(tuple(table), columns, value) for table, columns, value in record.orphans],
     }
     for number, sheet in enumerate(record.sheets.values(), 1):
-        lists = {**sheet.marks, **of_run} if number == 1 else sheet.marks
-        texts = [(kind, text) for kind, marks in lists.items() for text in _in_parts(marks)]
-        for part, (kind, text) in enumerate(texts, 1):
-            yield MarksRow(run, number, part, kind.value, text)
+        yield {**sheet.marks, **of_run} if number == 1 else sheet.marks
 
 
-def _in_parts(items: Sequence[Any], size: int = _MOST_ENTRIES) -> Iterator[str]:
-    """JSON arrays, each small enough for any server's packets."""
-    for some in blocks(items, size):
-        text = dumps(some)
-        if len(text) > _MOST_BYTES and len(some) > 1:
-            yield from _in_parts(some, max(1, len(some) * _MOST_BYTES // len(text) * 9 // 10))
+def rows_of_list(
+    sheet: SheetRow, kind: Mark, items: Sequence[Any], parts: Iterator[int], limit: int
+) -> Iterator[ChangesRow | MarksRow]:
+    """The rows that hold a list about a sheet: of crudsync_changes if it is private."""
+    for _, text in _in_parts(items, limit):
+        if kind.is_private:
+            head = sheet.run, next(parts), sheet.sheet, *sheet.table
+            yield ChangesRow(*head, NOTHING, NOTHING, NOTHING, None, kind.value, text.decode())
         else:
-            yield text.decode()
+            yield MarksRow(sheet.run, sheet.sheet, next(parts), kind.value, text.decode())
+
+
+def _changes(
+    plan: Plan, sheets: Mapping[ChangeSet, SheetRow], parts: Iterator[int], limit: int
+) -> Iterator[ChangesRow]:
+    everything = chain.from_iterable(batch.changes for batch in plan.batches)
+    entries: dict[ChangeSet, Entries] = {}
+    for change_set, changes in groupby(everything, attrgetter("change_set")):
+        if change_set not in entries:
+            entries[change_set] = Entries(change_set)
+        for some in blocks(changes, _MOST_ENTRIES):
+            for stretch in entries[change_set].stretches(some):
+                yield from _batches(sheets[change_set], stretch, parts, limit)
+
+
+def _batches(
+    sheet: SheetRow, stretch: Stretch, parts: Iterator[int], limit: int
+) -> Iterator[ChangesRow]:
+    table = stretch.table
+    names = dumps(list(table.position)).decode(), dumps(stretch.key).decode()
+    for span, text in _in_parts(stretch.entries, limit):
+        head = sheet.run, next(parts), sheet.sheet, *table.name
+        index = _index(stretch, stretch.changes[span])
+        if len(text) <= limit:
+            yield ChangesRow(*head, *names, text.decode(), index)
+            continue
+        outline = _outline(stretch.entries[span.start], limit)
+        yield ChangesRow(*head, *names, outline, index, OUTLINE)
+        for piece in _pieces(text, limit):
+            head = sheet.run, next(parts), sheet.sheet, *table.name
+            yield ChangesRow(*head, NOTHING, NOTHING, NOTHING, None, PIECE, piece)
+
+
+def _index(stretch: Stretch, changes: Sequence[Change]) -> str | None:
+    table, key = stretch.table, stretch.table.primary_key
+    if not all(column.readable for column in table.named(key)):
+        key = tuple(stretch.key)
+    if not key:
+        return None
+    pick = itemgetter(*table.positions(key))
+    before = [pick(change.old or change.new) for change in changes]
+    after = [pick(change.new or change.old) for change in changes]
+    return index_of(key, before if before == after else before + after)
+
+
+def _outline(fields: Fields, limit: int) -> str:
+    """A change without its long cells, for queries and searches."""
+    entry = Entry(*fields)
+    # A character can take six bytes of JSON.
+    longest = min(_LONGEST_CELL_OF_AN_OUTLINE, limit // (6 * (len(entry.old) + len(entry.new))))
+    old, new = (
+        [UNKNOWN if isinstance(cell, str | bytes) and len(cell) > longest else cell for cell in row]
+        for row in (entry.old, entry.new)
+    )
+    return dumps([(*fields[:2], old, new, *fields[4:])]).decode()
+
+
+def _pieces(text: bytes, limit: int) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + limit
+        while end < len(text) and text[end] & 0xC0 == 0x80:  # Not in the middle of a character.
+            end -= 1
+        yield text[start:end].decode()
+        start = end
+
+
+def _in_parts(items: Sequence[Any], limit: int) -> Iterator[tuple[slice[int, int], bytes]]:
+    """JSON arrays, each with the items that it has. Only a single item can be over the limit."""
+    start, size = 0, _MOST_ENTRIES
+    while start < len(items):
+        span = slice(start, min(start + size, len(items)))
+        text = dumps(items[span])
+        taken = span.stop - start
+        size = min(_MOST_ENTRIES, max(1, taken * limit // len(text) * 9 // 10))
+        if len(text) <= limit or taken == 1:
+            yield span, text
+            start = span.stop

@@ -1,5 +1,7 @@
 """The journal's tables. docs/journal.md describes them."""
 
+from collections.abc import Mapping, Sequence
+
 import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import mssql, mysql
@@ -12,10 +14,16 @@ NAME = sa.Unicode(256)
 HASH = sa.String(64)
 
 
-def upgrade(schema: str | None) -> None:
-    """Makes the tables. No column is quoted, even where its name is a keyword, as no query is."""
+def upgrade(
+    schema: str | None, later: Mapping[str, Sequence[sa.schema.SchemaItem]] | None = None
+) -> None:
+    """Makes the tables. No column is quoted, even where its name is a keyword, as no query is.
+
+    `later` has, by table, the columns of later revisions, for a journal that starts with them.
+    """
 
     def create(name: str, *columns: sa.schema.SchemaItem) -> None:
+        columns += tuple((later or {}).get(name, ()))
         op.create_table(
             name, *columns, schema=schema, mysql_engine="InnoDB", mysql_charset="utf8mb4"
         )

@@ -160,6 +160,18 @@ def test_pruning_asks_too(at_terminal, tmp_path, answer, exit_code):
     assert query(tmp_path / "items.db", "SELECT pruned FROM crudsync_runs") == [(1 - exit_code,)]
 
 
+@pytest.mark.parametrize(("answer", "exit_code"), [("y\n", 0), ("n\n", 1)])
+def test_forgetting_shows_the_changes_and_asks(at_terminal, tmp_path, answer, exit_code):
+    crudsync(*APPLY, cwd=tmp_path)
+    row = ["--table", "items", "--row", "id=1"]
+    terminal = at_terminal("history", *row, "--forget", "--db", "items.db")
+    terminal.answer(answer)
+    assert (terminal.finish(), "2.00 → 2.15" in terminal.text) == (exit_code, True)
+    assert "Undo of 1 run will no longer restore this row." in terminal.text
+    kept = str(query(tmp_path / "items.db", "SELECT * FROM crudsync_changes"))
+    assert ("2.15" in kept) == bool(exit_code)
+
+
 def test_a_wait_shows_progress_which_is_wiped(at_terminal, tmp_path):
     with closing(sqlite3.connect(tmp_path / "items.db")) as other_connection:
         other_connection.execute("BEGIN IMMEDIATE")

@@ -115,7 +115,7 @@ def test_a_rollback_that_does_nothing(t, engine, ignored, reason):
     )
     with pytest.raises(InputError, match=reason):
         apply(t, engine, "Action,id|DELETE,1")
-    assert (t.rows("t"), t.rows("crudsync_version")) == (BEFORE, [("0001",)])
+    assert (t.rows("t"), t.rows("crudsync_version")) == (BEFORE, [("0002",)])
 
 
 @on_firebird

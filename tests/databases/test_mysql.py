@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import JOURNAL, failures, outcomes, with_setting
+from journals import make_first_revision
 
 import crudsync
 from crudsync.errors import InputError
@@ -43,8 +44,7 @@ def rights_in_the_manual(db):
         rights[job] = []
         for listed, on in re.findall(r"`(.+?) ON (.+?)`", cell):
             on = on.replace("shop", db.backend.default_schema())
-            objects = JOURNAL if on == "crudsync_*" else [on]
-            rights[job] += [(right, *objects) for right in listed.split(", ")]
+            rights[job] += [(right, on) for right in listed.split(", ")]
     return rights
 
 
@@ -69,11 +69,6 @@ def creates(clerk):
     return "new" not in clerk.db.tables() and clerk.apply("Action,id|ADD,1", "new", **options).ok
 
 
-def journals(clerk):
-    clerk.grant("SELECT, UPDATE", "t")
-    return clerk.apply("Action,id,name|EDIT,1,x").run == 2
-
-
 JOBS = {
     "run `--dry-run` or `export`": reads,
     "ADD": applies("Action,id|ADD,3"),
@@ -82,10 +77,8 @@ JOBS = {
     "DELETE": applies("Action,id|DELETE,1"),
     "DELETE with `--cascade`": cascades,
     "ADD with `--create`": creates,
-    "journal an `apply` or an `undo`": journals,
-    "run `history`": lambda clerk: len(crudsync.history(clerk.url).runs) == 1,
-    "run `history --prune`": lambda clerk: crudsync.history(clerk.url, prune=0).pruned == 1,
     "create the journal, by `init` or the first run": lambda clerk: bool(crudsync.init(clerk.url)),
+    "upgrade the journal": lambda clerk: crudsync.init(clerk.url).changed,
 }
 
 
@@ -97,15 +90,15 @@ def test_every_job_in_the_manual_is_tried(db):
 def test_the_manuals_rights_are_enough_and_none_is_spare(t, clerk, job):
     if "--cascade" in job:
         add_child(t)
-    if "history" in job or job.startswith("journal"):
-        t.apply("Action,id,name|EDIT,2,y", "t")
 
     def works_with(rights):
         t.sql("REVOKE ALL PRIVILEGES, GRANT OPTION FROM clerk", "DROP TABLE IF EXISTS new")
         if "--cascade" in job:  # It goes ahead even where it cannot see the child.
             t.sql("INSERT IGNORE INTO t (id) VALUES (1)", "INSERT IGNORE INTO child VALUES (7, 1)")
-        if job.startswith("create"):
+        if "journal" in job:
             t.sql(f"DROP TABLE IF EXISTS {', '.join(JOURNAL)}")
+        if job.startswith("upgrade"):
+            make_first_revision(t)
         for right, *objects in rights:
             clerk.grant(right, *objects)
         try:

@@ -175,16 +175,17 @@ def test_a_row_that_moves_to_another_primary_key_is_no_surplus(t):
 
 
 @pytest.mark.only("mysql")
-@pytest.mark.parametrize("share", [0.4, 0.6])
-def test_a_value_that_cannot_be_read_whole_stops_the_run(db, share):
-    size = int(db.backend.scalar("SELECT @@max_allowed_packet") * share)
+def test_a_row_larger_than_a_packet_is_deleted_and_undone_whole(db):
+    db.skip_on_oracle_mysql("it sends megabytes, which is slow under emulation")
+    size = int(db.backend.scalar("SELECT @@max_allowed_packet") * 0.6)
     db.sql(
-        "CREATE TABLE t (id integer PRIMARY KEY, body longblob)",
-        f"INSERT INTO t VALUES (1, REPEAT('x', {size}))",
+        "CREATE TABLE t (id integer PRIMARY KEY, a longblob, b longtext)",
+        f"INSERT INTO t VALUES (1, REPEAT('x', {size}), REPEAT('y', {size}))",
     )
-    with pytest.raises(crudsync.InputError, match="max_allowed_packet"):
-        db.apply("Action,id|DELETE,1", "t")
-    assert db.rows("t", "length(body)") == [(size,)]
+    before = db.rows("t", "md5(a), md5(b)")
+    run = db.apply("Action,id|DELETE,1", "t").run
+    assert (db.rows("t"), db.undo(run).ok) == ([], True)
+    assert db.rows("t", "md5(a), md5(b)") == before
 
 
 @pytest.mark.only("postgresql")

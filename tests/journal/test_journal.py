@@ -12,7 +12,6 @@ import crudsync
 from crudsync.databases.catalog import Catalog
 from crudsync.journal import migrate, records
 from crudsync.journal.store import VERSION
-from crudsync.model.values import UNREAD
 
 MANUAL = Path(__file__).parents[2] / "docs" / "journal.md"
 BEFORE = [(1, "bolt", 10), (2, "nut", 20)]
@@ -64,7 +63,7 @@ def test_the_stored_format(items):
     assert (json.loads(columns), json.loads(key)) == (["id", "name", "stock"], ["id"])
     entries = [
         ["delete", 4, [2, "nut", 20], []],
-        ["update", 3, [1, "bolt", UNREAD.value], [1, "Bolt", UNREAD.value]],
+        ["update", 3, [1, "bolt"], [1, "Bolt"], None, [], [0, 1]],
         ["insert", 2, [], [3, "nail", None]],
     ]
     # They come in the order written, which on Firebird is the sheet's.
@@ -87,7 +86,7 @@ def test_the_manual_answers_who_changed_this_row(items):
         pytest.skip("the query needs OPENJSON")
     [(run, _, user, verb, old, new)] = items.backend.query(sql.replace("= '3'", "= '2'"))
     assert (run, "@" in user, verb) == (1, True, "update")
-    assert (json.loads(old), json.loads(new)) == ([2, UNREAD.value, 20], [2, UNREAD.value, 21])
+    assert (json.loads(old), json.loads(new)) == ([2, 20], [2, 21])
 
 
 def test_history(items):

@@ -11,11 +11,10 @@ from pathlib import Path
 import fsspec
 import pytest
 from harness import edit, failures, outcomes
+from journals import RELEASED, load_rows, make_first_revision
 
 import crudsync
-from crudsync.databases.session import P
 
-RELEASED = Path(__file__).with_name("released")
 TABLES = (
     "CREATE TABLE items (id integer PRIMARY KEY, name STRING, price decimal(8,2))",
     "CREATE TABLE parts (id integer PRIMARY KEY, item integer,"
@@ -44,17 +43,8 @@ def history_so_far(db, **options):
 def old(db):
     db.sql(*TABLES)
     history_so_far(db, no_journal=True)
-    crudsync.init(db.url)
-    for table, rows in json.loads((RELEASED / "journal.json").read_text()).items():
-        for row in rows:
-            if table == "crudsync_runs":
-                del row["run"]  # The database numbers them.
-                if db.dialect == "firebird":
-                    row["committed_at"] = row["committed_at"].replace("T", " ")
-            if "table_schema" in row:
-                row["table_schema"] = db.backend.default_schema()
-            sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join(P * len(row))})"
-            db.backend.execute(sql, list(row.values()))
+    make_first_revision(db)
+    load_rows(db, json.loads((RELEASED / "journal.json").read_text()))
     return db
 
 

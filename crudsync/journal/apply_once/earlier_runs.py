@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from crudsync.journal import reading
+from crudsync.journal import reading, sealing
 from crudsync.journal.records import HASH_DIGITS, Mark, SheetRow
 from crudsync.journal.store import Journal
 from crudsync.model.schema import TableName
@@ -53,4 +53,19 @@ class EarlierRuns:
 
     def marks(self, row: SheetRow, kind: Mark) -> list[Any]:
         """One of the lists that the journal keeps about a sheet."""
+        self.journal.require_right_to_read("marks", "--again applies the file without them.")
         return reading.marks(self.journal, row.run, row.sheet, kind)
+
+    def sealed(self, row: SheetRow, secret: str) -> list[Any]:
+        """What a run kept for the workbook that has this secret. Empty if there is no such."""
+        self.journal.require_right_to_read("marks")
+        return sealing.unseal(secret, reading.marks(self.journal, row.run, row.sheet, Mark.SEALED))
+
+    def written(self, row: SheetRow, export_id: str) -> list[Any]:
+        """What a run of an exported workbook wrote to each row."""
+        if row.export_id != export_id:
+            return self.sealed(row, export_id)
+        table, _ = reading.place_of(self.journal, Mark.WRITTEN)
+        hint = f"Or export again: run {row.run} applied this workbook under an earlier release."
+        self.journal.require_right_to_read(table, hint)
+        return reading.marks(self.journal, row.run, row.sheet, Mark.WRITTEN)

@@ -6,14 +6,17 @@ after a later day's has been applied.
 
 import math
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 
 from crudsync.changes.headers import choose_key
 from crudsync.databases.catalog import Catalog
+from crudsync.errors import InputError
 from crudsync.journal import reading
 from crudsync.journal.apply_once.cells_by_file import CellsByFile, CellsByKey
+from crudsync.journal.apply_once.fingerprints import Fingerprint
 from crudsync.journal.apply_once.moved_files import later_days
+from crudsync.journal.apply_once.whole_files import are_alike
 from crudsync.journal.records import SheetRow
 from crudsync.journal.store import Journal
 from crudsync.model.changes import ChangeSet, Placeholder
@@ -23,6 +26,7 @@ from crudsync.model.sheets import FILE_HEADER, ORDER_HEADER, Sheet, Source
 from crudsync.model.values import BLANK, UNKNOWN
 from crudsync.options import Options
 
+_FILES_KEPT = 4
 _BY_NAME = "Only their names put the two files in order. If that is meant, use --order name."
 _MERGED = "If the file that was merged later is meant to win, use --order name."
 _OVERTAKEN = "Take the row out, or use --again to apply every one of these files in order."
@@ -32,8 +36,14 @@ class FileConflicts:
     """Remembers what the files of one command set, and compares each next file with that."""
 
     def __init__(
-        self, sources: Sequence[Source], catalog: Catalog, journal: Journal | None, options: Options
+        self,
+        sources: Sequence[Source],
+        catalog: Catalog,
+        journal: Journal | None,
+        options: Options,
+        read_again: Callable[[Source], Sequence[Fingerprint]],
     ) -> None:
+        self._read_again = lru_cache(_FILES_KEPT)(read_again)
         self._sources = sources
         self._backend = catalog.backend
         self._options = options
@@ -90,16 +100,17 @@ class FileConflicts:
         table, common = change_set.table, self._common_key(change_set)
         if common == change_set.key:
             return _comparable(table, common, change_set.keys)
-        pick = picker(common)
-        keys = list(map(pick, change_set.records))
+        keys = list(map(picker(common), change_set.records))
         indexes = [
             index
             for index, key in enumerate(change_set.keys)
             if change_set.actions[index] and BLANK not in key and UNKNOWN not in key
         ]
         own_keys = [change_set.keys[index] for index in indexes]
-        for place, row in zip(*self._backend.find(table, table.at(change_set.key), own_keys)):
-            keys[indexes[place]] = pick(row)
+        own_key = table.at(change_set.key)
+        found = self._backend.find(table, own_key, own_keys, columns=table.at(common))
+        for place, row in zip(*found):
+            keys[indexes[place]] = row
         return _comparable(table, common, keys)
 
     def _other_files(
@@ -109,7 +120,7 @@ class FileConflicts:
         for later, row in self._applied_days.get((source.series, change_set.table.name), ()):
             if later.day and source.day and later.day > source.day:
                 subject = f"{later.name}, a later date that run {row.run} applied,"
-                yield subject, _OVERTAKEN, self._recorded_cells(row, change_set)
+                yield subject, _OVERTAKEN, self._applied_cells(later, row, change_set)
         if source not in self._unordered:
             return
         group = source.rank, change_set.table.name
@@ -141,7 +152,7 @@ class FileConflicts:
             if other is not source and (source.modified or 0) < self._time_of(row.run):
                 del not_loaded[row]
                 self._applied_at[other] = self._time_of(row.run)
-                cells = self._recorded_cells(row, change_set)
+                cells = self._applied_cells(other, row, change_set)
                 self._cells.add(self._unordered[other], (other.rank, row.table), cells)
 
     def _time_of(self, run: int) -> float:
@@ -149,6 +160,23 @@ class FileConflicts:
             # The journal drops the fraction of a second.
             self._run_times[run] = reading.require_run(self._journal, run).at.timestamp() + 1
         return self._run_times.get(run, 0)
+
+    def _applied_cells(self, source: Source, row: SheetRow, change_set: ChangeSet) -> CellsByKey:
+        """What an earlier run set. A login that may not read that reads the run's file instead."""
+        assert self._journal
+        if self._journal.may_read("changes"):
+            return self._recorded_cells(row, change_set)
+        is_there = source in self._sources  # --archive may have moved it.
+        for sheet in self._read_again(source) if is_there else ():
+            same_sheet = (sheet.row.table, sheet.row.sheet_name) == (row.table, row.sheet_name)
+            if same_sheet and (sheet.row.file_hash == row.file_hash or are_alike(sheet.row, row)):
+                own = sheet.change_set
+                return _combined(_rows_to_run(own, self._common_keys(own), ()).values())
+        raise InputError(
+            f"{change_set.file} cannot be checked against {source.name}, which has changed or gone"
+            f" since run {row.run} applied it. This login may not read what that run wrote.",
+            "Use a login that may run undo, or --again to apply it unchecked.",
+        )
 
     def _recorded_cells(self, row: SheetRow, change_set: ChangeSet) -> CellsByKey:
         assert self._journal
@@ -158,6 +186,8 @@ class FileConflicts:
             if (part.table, part.columns) != (table.name, list(table.position)):
                 continue
             for entry in part.entries:
+                if entry.is_forgotten:
+                    continue
                 keys.append(tuple((entry.new or entry.old)[position] for position in common))
                 pairs = zip(entry.old or [BLANK] * len(entry.new), entry.new)
                 cells.append(tuple(BLANK if old == new else new for old, new in pairs))

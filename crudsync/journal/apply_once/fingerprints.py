@@ -8,14 +8,16 @@ Both are stored formats.
 import hashlib
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
 
 import orjson
 
+from crudsync.journal import reading, sealing
 from crudsync.journal.records import HASH_DIGITS, Mark, SheetRow
+from crudsync.journal.store import Journal
 from crudsync.model.changes import ChangeSet
 from crudsync.model.encoding import dumps
 from crudsync.model.plan import Change, SheetPlan
@@ -39,6 +41,7 @@ _LATER_FILE_OPTIONS = (
 )
 
 _NO_SALT = "[]"
+_BEFORE_SECRET = "."
 _short_hash = partial(hashlib.blake2b, digest_size=8)
 
 
@@ -82,17 +85,45 @@ class Fingerprint:
             Mark.FAILED: sorted(plan.problems),
             Mark.ADDED: [self.keyless_values[index] for index in added],
             Mark.CELLS: [self.keyless_cells[index] for index in added],
+            Mark.ROWS: [self.change_set.row_numbers[index] for index in added],
         }
+
+    def marks_for_export(self, rows: Sequence[object]) -> dict[Mark, Sequence[object]]:
+        """The marks that keep what this exported sheet wrote to its rows."""
+        assert self.sheet.exported
+        if self.row.export_id == self.sheet.exported.id:  # It is no secret, so it seals nothing.
+            return {Mark.WRITTEN: rows}
+        return self.sealed(self.sheet.exported.id, rows)
+
+    def sealed(self, secret: str, rows: Sequence[object]) -> dict[Mark, Sequence[object]]:
+        """The marks that keep some rows for the workbook which has this secret."""
+        if not rows:
+            return {}
+        key = [column.name for column in self.change_set.table.at(self.change_set.key)]
+        return {Mark.SEALED: sealing.seal(secret, rows), Mark.SECRET: [secret, key]}
+
+
+def report_secret(sheet: Sheet) -> str | None:
+    """The secret that a report carries. One from before revision 0002 has none."""
+    return (sheet.report_of or "").partition(_BEFORE_SECRET)[2] or None
+
+
+def with_report_secret(sheet: Sheet) -> Sheet:
+    """A sheet that a report is to be made of. The report keeps its `report_of` as it is."""
+    if sheet.exported or report_secret(sheet):
+        return sheet
+    origin = sheet.report_of or sheet.source.path_hash
+    return replace(sheet, report_of=f"{origin}{_BEFORE_SECRET}{sealing.new_secret()}")
 
 
 def fingerprint(
-    sheet: Sheet, change_set: ChangeSet, file_hash: str, options: Options, *, hashed: bool
+    sheet: Sheet, change_set: ChangeSet, file_hash: str, options: Options, journal: Journal | None
 ) -> Fingerprint:
-    """Takes a sheet's fingerprint. A run without a journal has no use for a `hashed` one."""
+    """Takes a sheet's fingerprint. A run without a journal has no use for the hashes."""
     source = sheet.source
     rows_hash = None
     keyless_cells: dict[int, str] = {}
-    if hashed:
+    if journal:
         cells_hash, keyless_cells = _hash_cells(sheet, _keyless(sheet, change_set), options)
         rows_hash = f"{_hash_values(sheet, change_set, _NO_SALT)}-{cells_hash}"
     row = SheetRow(
@@ -106,12 +137,19 @@ def fingerprint(
         file_hash=file_hash,
         file_stamp=file_fingerprint(source, options),
         rows_hash=rows_hash,
-        export_id=sheet.exported.id if sheet.exported else None,
-        report_of=sheet.report_of,
+        export_id=_export_name(sheet.exported.id, journal) if sheet.exported else None,
+        report_of=(sheet.report_of or "").partition(_BEFORE_SECRET)[0] or None,
     )
     reported = [index for index in reported_as_applied(sheet) if index not in change_set.skipped]
     old_salt = repr(sorted(options.set.items()))
     return Fingerprint(sheet.without_cells(), change_set, row, keyless_cells, reported, old_salt)
+
+
+def _export_name(export_id: str, journal: Journal | None) -> str:
+    """An export's id is its secret, unless a run from before revision 0002 has recorded it."""
+    if journal and reading.sheets(journal, "export_id", [export_id]):
+        return export_id
+    return sealing.public_name(export_id)
 
 
 def file_fingerprint(source: Source, options: Options) -> str | None:

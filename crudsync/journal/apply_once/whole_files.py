@@ -157,7 +157,7 @@ def _are_the_same(
         return False
     for row, sheet in zip(last, sheets):
         if row.cells_hash:
-            same = _are_alike(row, sheet.row)
+            same = are_alike(row, sheet.row)
         else:
             same_values = row.values_hash == sheet.old_values_hash
             same = same_values or has_the_same_bytes(row, sheet, earlier.journal, options)
@@ -178,19 +178,20 @@ def has_the_same_bytes(
     if not options.action:
         return True
     # The same file may first add rows and then, with another --action, delete them.
-    parts = reading.changes(journal, row.run, row.sheet)
+    # A login that may not read the changes takes them for no deletes, as after pruning.
+    parts = reading.changes(journal, row.run, row.sheet) if journal.may_read("changes") else ()
     deleted = any(entry.verb == Verb.DELETE for part in parts for entry in part.entries)
     return deleted == (options.action is Action.DELETE)
 
 
 def _undone_by(sheet: SheetRow, of_path: Sequence[SheetRow], undone: Mapping[int, int]) -> int:
     """The run that undid this one, or an earlier one whose failed rows it went on with; else 0."""
-    unfinished = [row for row in of_path if row.failed and _are_alike(row, sheet)]
+    unfinished = [row for row in of_path if row.failed and are_alike(row, sheet)]
     latest = max(undone.get(row.run, 0) for row in (sheet, *unfinished))
     return latest if latest > sheet.run else 0
 
 
-def _are_alike(one: SheetRow, other: SheetRow) -> bool:
+def are_alike(one: SheetRow, other: SheetRow) -> bool:
     """Whether two sheets have the same values, or the same cells."""
     if one.values_hash == other.values_hash:
         return True

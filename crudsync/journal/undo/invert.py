@@ -9,15 +9,21 @@ from crudsync.blocks import transposed
 from crudsync.databases.catalog import Catalog
 from crudsync.errors import InputError
 from crudsync.journal import reading
-from crudsync.journal.records import Mark, Remark, TableChanges
+from crudsync.journal.records import Entry, Mark, Remark, TableChanges
 from crudsync.journal.store import Journal
 from crudsync.journal.undo.ordering import Step, in_workable_order
 from crudsync.model.changes import ChangeSet, Expected, Orphan
 from crudsync.model.results import Action, Problem, SideEffect
 from crudsync.model.schema import Record, Table, TableName, picker
 from crudsync.model.values import BLANK, UNKNOWN
+from crudsync.rules import Verb
 
 _NO_VALUE = frozenset({None, BLANK, UNKNOWN})
+_OPPOSITES: dict[str, Action] = {
+    Verb.INSERT: Action.DELETE,
+    Verb.UPDATE: Action.EDIT,
+    Verb.DELETE: Action.ADD,
+}
 
 Followers = set[tuple[Table, Record]]
 """The rows that followed a parent's new key. They will follow it back by themselves."""
@@ -28,18 +34,24 @@ class Inverse(NamedTuple):
 
     change_sets: list[ChangeSet]
     notes: list[str]
+    forgotten: int
+    """How many of the run's changes have been erased. Each is a row that fails."""
 
 
 def invert(journal: Journal, run: int) -> Inverse:
     """Reads a run from the journal, and turns it round: last change first, new to old."""
-    if reading.require_run(journal, run).pruned:
+    recorded = reading.require_run(journal, run)
+    if recorded.forgot is not None:
+        raise InputError(f"Run {run} cannot be undone: it erased a row from the journal for good.")
+    if recorded.pruned:
         raise InputError(f"Run {run} cannot be undone: its row values have been pruned.")
     catalog = journal.catalog
     orphans = {
         Orphan(TableName(*table), tuple(columns), tuple(value))
         for table, columns, value in reading.marks(journal, run, 1, Mark.ORPHANS)
     }
-    steps, followers = _steps(run, reading.changes(journal, run), catalog)
+    parts = list(reading.changes(journal, run))
+    steps, followers = _steps(run, parts, catalog)
     for table in dict.fromkeys(step.table for step in steps if not step.now):
         if catalog.hides_columns(table):
             raise InputError(
@@ -51,9 +63,34 @@ def invert(journal: Journal, run: int) -> Inverse:
         _change_set(run, list(stretch), followers, orphans)
         for _, stretch in groupby(ordered, attrgetter("table", "key"))
     ]
+    forgotten = list(_forgotten(parts, catalog))
+    change_sets += forgotten
     tables = list(dict.fromkeys(change_set.table for change_set in change_sets))
     journal.require_original(run, [table.name for table in tables])
-    return Inverse(change_sets, list(_notes(journal, run, tables)))
+    return Inverse(change_sets, list(_notes(journal, run, tables)), sum(map(len, forgotten)))
+
+
+def _forgotten(parts: Iterable[TableChanges], catalog: Catalog) -> Iterator[ChangeSet]:
+    """For each table, a row that fails for each change that has been erased."""
+    by_table: dict[TableName, list[Entry]] = {}
+    for part in parts:
+        for entry in part.entries:
+            if entry.is_forgotten:
+                by_table.setdefault(part.table, []).append(entry)
+    problem = Problem(
+        "Its values have been erased from the journal.", "--keep-going restores the other rows."
+    )
+    for name, entries in by_table.items():
+        table = catalog[name]
+        yield ChangeSet(
+            table,
+            table.positions(table.primary_key),
+            [_OPPOSITES[entry.verb] for entry in entries],
+            {},
+            [entry.row_number for entry in entries],
+            problems={index: [problem] for index in range(len(entries))},
+            warns_of_repeats=False,
+        )
 
 
 def _notes(journal: Journal, run: int, tables: Sequence[Table]) -> Iterator[str]:
@@ -80,12 +117,14 @@ def _steps(
         table = _table(run, part, catalog)
         widen = _widener(table, part.columns)
         choose_key = _key_chooser(table, part)
-        positions = table.positions(part.columns)
-        for _, row_number, old, new, remark, touched in part.entries:
+        for _, row_number, old, new, remark, touched, kept in part.entries:
             now, then = widen(new), widen(old)
-            touched = [positions[place] for place in touched] if touched else ()
-            cascaded = remark == Remark.CASCADE
-            step = Step(table, choose_key(now, then), row_number, now, then, cascaded, touched)
+            if touched:
+                touched = table.positions(part.columns[place] for place in touched)
+            cascaded, key = remark == Remark.CASCADE, choose_key(now, then)
+            step = Step(table, key, row_number, now, then, cascaded, touched)
+            if 0 < len(kept) < len(part.columns) and remark != Remark.FOLLOWS:
+                _require_key(run, step)
             if cascaded or remark == Remark.FOLLOWS:
                 effects.append(step)
                 continue
@@ -94,11 +133,22 @@ def _steps(
                 for effect in effects:
                     if effect.cascaded:
                         steps.append(effect)
-                    else:
+                    elif effect.now:
                         followers.add((effect.table, effect.table.identify(effect.now)))
                 effects.clear()
             steps.append(step)
-    return steps, followers
+    return [step for step in steps if step.now or step.then], followers
+
+
+def _require_key(run: int, step: Step) -> None:
+    """Of an update the journal may have only some cells, and then it must have a key that held."""
+    pick = picker(step.key)
+    value = pick(step.now)
+    if not value or not _NO_VALUE.isdisjoint(value) or value != pick(step.then):
+        raise InputError(
+            f"Run {run} cannot be undone: {step.table.label} has no key that would find the"
+            " rows which it updated."
+        )
 
 
 def _with_its_own_cascade(cause: Step, effects: list[Step]) -> Step:
@@ -117,12 +167,15 @@ def _key_chooser(table: Table, part: TableChanges) -> Callable[[Record, Record],
     The primary key comes before the one that the run used, which may have passed to another row.
     """
     candidates = (table.primary_key, part.key, *(unique.columns for unique in table.uniques))
-    keys = {key: picker(key) for key in map(table.positions, candidates) if key}
+    existing = [names for names in candidates if set(names).issubset(table.position)]
+    keys = {key: picker(key) for key in map(table.positions, existing) if key}
     primary = table.positions(table.primary_key)
     if not set(table.primary_key).issubset(part.columns):
         primary = ()  # Its column is newer than the run, so the journal has no value to look for.
 
     def choose(now: Record, then: Record) -> tuple[int, ...]:
+        if not (now or then):
+            return ()
         for key, pick in keys.items():
             value = pick(now or then)
             if _NO_VALUE.isdisjoint(value) and (not then or value == pick(then)):
@@ -136,8 +189,11 @@ def _table(run: int, part: TableChanges, catalog: Catalog) -> Table:
     if part.table not in catalog.labels:
         raise InputError(f"Run {run} changed {catalog.label(part.table)}, which has since gone.")
     table = catalog[part.table]
-    for name in part.columns:
-        if name not in table.position:
+    for place, name in enumerate(part.columns):
+        if name in table.position:
+            continue
+        rows = (entry.old or entry.new for entry in part.entries if not entry.is_forgotten)
+        if any(row[place] is not BLANK for row in rows):
             raise InputError(f"Run {run} cannot be undone: {table.label} has no column {name} now.")
     return table
 
