@@ -76,6 +76,7 @@ class RunOptions(TypedDict, total=False):
     show_sql: bool
     script: StrPath | None
     note: str | None
+    user: str | None
     journal_schema: str | None
     confirm: Callable[[Result], bool] | None
     mask: Names
@@ -87,6 +88,7 @@ class RunOptions(TypedDict, total=False):
 class UndoOptions(RunOptions, total=False):
     """The keywords of `crudsync.undo`."""
 
+    keep_going: bool
     progress: Progress
 
 
@@ -198,6 +200,14 @@ def _text(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise wrong_kind(name, "text", value)
     return value
+
+
+def _user_name(name: str, value: object) -> str:
+    text = _text(name, value).strip()
+    # On SQL Server, the journal's column counts UTF-16 units.
+    if not (text.isprintable() and 0 < len(text.encode("utf-16-le")) // 2 <= 256):
+        raise InputError("--user takes a name of 1 to 256 printable characters.")
+    return text
 
 
 def _path(name: str, value: object) -> str:
@@ -407,6 +417,7 @@ class Options:
     show_sql: Annotated[bool, _switch] = False
     script: Annotated[StrPath | None, _path] = None
     note: Annotated[str | None, _text] = None
+    user: Annotated[str | None, _user_name] = None
     journal_schema: Annotated[str | None, _text] = None
     confirm: Annotated[Callable[[Result], bool] | None, _function] = None
     """Shown a preview while no lock is held. That plan is applied only if it answers True."""
@@ -506,7 +517,7 @@ _OTHER_ARGUMENTS: Mapping[str, Callable[[str, object], object]] = {
     **dict.fromkeys(("out", "directory"), _path),
     **dict.fromkeys(("tables", "columns"), _names),
     **dict.fromkeys(("prune", "limit"), _count),
-    **dict.fromkeys(("empty", "sql"), _switch),
+    **dict.fromkeys(("empty", "sql", "forget"), _switch),
     "where": _text,
     "db": _database,
     "run": _run,

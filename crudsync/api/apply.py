@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 from crudsync.api.arguments import public
@@ -14,7 +15,7 @@ from crudsync.api.per_file import apply_each_file
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import download, find_files
 from crudsync.api.script import remove_old_scripts
-from crudsync.api.sheet_job import read_and_bind
+from crudsync.api.sheet_job import read_again, read_and_bind
 from crudsync.changes.bind import BoundSheet
 from crudsync.databases import Database
 from crudsync.journal.apply_once.file_conflicts import FileConflicts
@@ -45,7 +46,8 @@ def _apply_files(
     catalog, journal, options = context.catalog, context.journal, context.options
     with catalog.backend.transaction(write=False):
         unchanged = unchanged_in_store(journal, sources, options) if journal else {}
-    with closing(FileConflicts(sources, catalog, journal, options)) as conflicts:
+    conflicts = FileConflicts(sources, catalog, journal, options, partial(read_again, context))
+    with closing(conflicts):
         for source, rows in unchanged.items():
             conflicts.was_applied(source, *rows)
         downloads = download(source for source in sources if source not in unchanged)

@@ -86,8 +86,8 @@ class Planned:
             for sheet in self.plan.sheets
             if sheet.change_set in records
         }
-        note, undoes = self.context.options.note, self.work.undoes
-        return RunRecord(self.plan, result, sheets, self.outlook.orphans, note, undoes)
+        options, orphans, undoes = self.context.options, self.outlook.orphans, self.work.undoes
+        return RunRecord(self.plan, result, sheets, orphans, options.note, undoes, options.user)
 
 
 def make_plan(work: Work, context: Context, transaction: Transaction, attempt: Attempt) -> Planned:

@@ -34,7 +34,8 @@ def not_written(
     if not planned.attempt.writes:
         notes = [*_untried(planned.plan), *_not_in_the_id(planned.plan)]
         if journal and journal.version != VERSION and not planned.context.options.script:
-            notes.append("Applying this first makes the journal's tables, crudsync_*.")
+            verb = "upgrades" if journal.version else "makes"
+            notes.append(f"Applying this first {verb} the journal's tables, crudsync_*.")
     elif not planned.context.options.rehearse:
         status = Status.ROLLED_BACK
     return replace(_result(planned, status, notes), error=error)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from crudsync.api import blame
 from crudsync.api.context import Context, FileWork, Work
-from crudsync.api.reading import Download, File, read_file
+from crudsync.api.reading import Download, File, download, read_file
 from crudsync.changes.bind import BoundSheet, bind
 from crudsync.changes.blanks import blanks_note
 from crudsync.changes.headers import position_of
@@ -18,8 +18,8 @@ from crudsync.errors import InputError
 from crudsync.journal.apply_once.decide import decide
 from crudsync.journal.apply_once.earlier_runs import EarlierRuns
 from crudsync.journal.apply_once.file_conflicts import FileConflicts, merged_conflicts
-from crudsync.journal.apply_once.fingerprints import Fingerprint, fingerprint
-from crudsync.journal.apply_once.reports import skip_by_status
+from crudsync.journal.apply_once.fingerprints import Fingerprint, fingerprint, with_report_secret
+from crudsync.journal.apply_once.reports import marks_for_report, skip_by_status
 from crudsync.journal.apply_once.whole_files import Decision, file_passed_over, notes_on_sheets
 from crudsync.journal.records import Mark
 from crudsync.journal.writing import SheetRecord
@@ -72,14 +72,23 @@ def read_and_bind(
     return SheetJob(bound, context, conflicts)
 
 
+def read_again(context: Context, source: Source) -> list[Fingerprint]:
+    """The sheets of a file that an earlier run applied. Call it inside a transaction."""
+    [file] = read_files(download([source]), context)
+    now = datetime.now().replace(microsecond=0)
+    tables = find_tables(file.sheets, context)
+    own = [_bind(sheet, table, context, now) for sheet, table in zip(file.sheets, tables)]
+    return [sheet.fingerprint for sheet in _fingerprinted(own, file.hash, context)]
+
+
 def read_files(downloads: Iterable[Download], context: Context) -> list[File]:
     """Reads the files of one run, which may have only so many rows."""
     options = context.options
     files = []
     rows = 0
-    for download in downloads:
-        options.progress(f"Reading {download.source.name}", 0, None)
-        files.append(read_file(download, options, context.catalog.columns_of))
+    for each in downloads:
+        options.progress(f"Reading {each.source.name}", 0, None)
+        files.append(read_file(each, options, context.catalog.columns_of))
         rows += sum(len(sheet.rows) for sheet in files[-1].sheets)
         if rows > MAX_ROWS_PER_RUN:
             raise InputError(
@@ -127,10 +136,12 @@ def _fingerprinted(
     sheets: Sequence[tuple[BoundSheet, BoundExport | None]], file_hash: str, context: Context
 ) -> list[JobSheet]:
     """The sheets of one file. They come together, as one may stand for rows of another."""
-    options, hashed = context.options, bool(context.journal)
+    options, journal = context.options, context.journal
     job_sheets = []
     for (bound, export), copy in zip(sheets, for_fingerprints([bound for bound, _ in sheets])):
-        identity = fingerprint(copy.sheet, copy.change_set, file_hash, options, hashed=hashed)
+        identity = fingerprint(copy.sheet, copy.change_set, file_hash, options, journal)
+        if options.wants_workbook or (options.rejects and options.keep_going):
+            bound = replace(bound, sheet=with_report_secret(bound.sheet))
         if not (options.wants_workbook or options.rejects):
             bound = replace(bound, sheet=bound.sheet.without_cells())
         job_sheets.append(
@@ -225,7 +236,9 @@ def _is_untouched_export(sheet: JobSheet, change_set: ChangeSet) -> bool:
 def _record(sheet: JobSheet, makes_table: bool, plan: SheetPlan) -> SheetRecord:
     marks = sheet.fingerprint.marks(plan)
     if sheet.export:
-        marks[Mark.WRITTEN] = list(map(tuple, written_rows(plan)))
+        marks |= sheet.fingerprint.marks_for_export(list(map(tuple, written_rows(plan))))
+    else:
+        marks |= marks_for_report(sheet.fingerprint, sheet.bound.sheet, plan)
     if makes_table:
         marks[Mark.CREATED] = [True]
     return SheetRecord(sheet.fingerprint.row._replace(failed=len(plan.problems)), marks)

@@ -183,9 +183,8 @@ def _declarations(
     rejects: Annotated[
         Text, option(Panel.FILES, "Move a file that fails here, with its report.", "DIR")
     ] = None,
-    note: Annotated[
-        Text, option(Panel.JOURNAL, "Record why, such as a ticket number.", "TEXT")
-    ] = None,
+    note: shared.Note = None,
+    user: shared.User = None,
     again: Annotated[bool, option(Panel.JOURNAL, "Reapply an applied or undone file.")] = False,
     no_journal: Annotated[
         bool,

@@ -91,6 +91,8 @@ JobDb = Annotated[
 ]
 
 
+Note = Annotated[Text, option(Panel.JOURNAL, "Record why, such as a ticket number.", "TEXT")]
+User = Annotated[Text, option(Panel.JOURNAL, "Record on whose behalf this is done.", "NAME")]
 JournalSchema = Annotated[
     Text, option(Panel.JOURNAL, "The schema of the journal tables.", "SCHEMA")
 ]

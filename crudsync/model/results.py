@@ -257,6 +257,21 @@ class Run:
     undoes: int | None = None
     undone_by: int | None = None
     pruned: bool = False
+    on_behalf_of: str | None = None
+    """Whom the command named with --user."""
+    forgot: int | None = None
+    """For a run of --forget: how many changes it erased."""
+
+
+@dataclass(slots=True, kw_only=True)
+class PastChange(Row):
+    """A change that the journal has, with when it was made and by whom."""
+
+    run: int
+    at: datetime
+    user: str
+    login: str | None
+    on_behalf_of: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -266,12 +281,16 @@ class History:
     database: str
     runs: Sequence[Run]
     """Newest first."""
-    rows: Sequence[Row] = ()
-    """The changes, when one run was asked for."""
+    rows: Sequence[PastChange] = ()
+    """The changes of one run, in their order. Or those of one row, newest first."""
     pruned: int | None = None
     """How many runs lost their row values, when pruning was asked for."""
     names: RowNames = field(default_factory=dict, repr=False)
     """With `parent_names`: what the foreign keys in the first rows refer to."""
+    forgotten: int | None = None
+    """How many changes were erased, when that was asked for. `runs` then has the record of it."""
+    notes: Sequence[str] = ()
+    """Why nothing was found, or what the answer may lack."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -281,6 +300,8 @@ class Journal:
     database: str
     changed: bool
     sql: str | None = None
+    grants: str | None = None
+    """With `sql`: the grants for those who apply, and for those who read values, as comments."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from crudsync.journal.apply_once.earlier_runs import EarlierRuns
-from crudsync.journal.records import Mark, SheetRow
+from crudsync.journal.records import SheetRow
 from crudsync.model.plan import Change, SheetPlan
 from crudsync.model.results import Action
 from crudsync.model.schema import Record
@@ -57,7 +57,7 @@ class Copies:
         self._index_of = {key: index for index, key in enumerate(export.bound.change_set.keys)}
         runs = []
         for run in earlier.standing(sheet.table, "export_id", sheet.export_id):
-            marks = earlier.marks(run, Mark.WRITTEN)
+            marks = earlier.written(run, export.exported.id)
             rows = [WrittenRow(tuple(key), *rest) for key, *rest in marks]
             runs.append((run.run, rows))
             if self._may_be_own(rows, same_path=run.path_hash == sheet.path_hash):

@@ -54,7 +54,12 @@ _add(
 )
 _add(lists.diff, "diff products.csv --db shop.db --out drift.xlsx")
 _add(files.export, "export products --db shop.db --out products.xlsx")
-_add(journal.history, "history --db shop.db", "history 12 --db shop.db")
+_add(
+    journal.history,
+    "history --db shop.db",
+    "history 12 --db shop.db",
+    "history --table products --row id=3 --db shop.db",
+)
 _add(journal.undo, "undo 12 --db shop.db --dry-run")
 _add(files.merge, "merge sales/ --recursive --sheet Sheet1 --out all.xlsx")
 _add(journal.init, "init --db shop.db --sql")
