@@ -5,9 +5,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
+from crudsync.convert.cells import quoted
 from crudsync.errors import InputError
+from crudsync.model.masking import MASK, holds_credential
 from crudsync.model.results import Action, Problem
 from crudsync.model.sheets import BadCell, Cell, column_letters, is_blank
+from crudsync.model.values import Kind
 from crudsync.sources.formats.book import Area, Grid
 from crudsync.sources.layout.header import HeaderFinder, shown_text
 from crudsync.sources.layout.ranges import Window
@@ -33,6 +36,8 @@ class Body:
     action_position: int | None = None
     """The column that gives each row its action, unless --action gives all of them one."""
     action_of: Callable[[Cell], Action | None] = lambda cell: None
+    any_masked: bool = False
+    """--mask is given. Which headers it means is not known until the sheet has its table."""
     cut_from_end: int = 0
     """How many rows have been dropped there. --skip-last would have to count them."""
     problems: dict[int, Problem] = field(default_factory=dict)
@@ -43,6 +48,14 @@ class Body:
         return {
             at: cells[index] for at, cells in self.columns.items() if not is_blank(cells[index])
         }
+
+    def is_masked(self, position: int) -> bool:
+        """Whether no message may quote a column's cells."""
+        return self.any_masked or holds_credential(self.names[position], Kind.TEXT)
+
+    def quoted(self, position: int, cell: Cell) -> str:
+        """A cell of a column, for a message."""
+        return MASK if self.is_masked(position) else quoted(cell)
 
     def follows_gap(self, index: int) -> bool:
         """Whether an empty row comes between this one and the one before."""

@@ -79,6 +79,7 @@ def _find_body(book: Book, layout: Layout, options: Options, notes: list[str]) -
     if len(grid.columns) < len(layout.names):  # --headers names columns that are empty throughout.
         grid.put_all([(top, len(layout.names) - 1, None)])
     body = body_in(grid, window, top, layout.names)
+    body.any_masked = bool(options.mask)
     # With --fill-down, a footer would take the action of the row above.
     if not options.action and layout.action_position not in _filled_down(body, options):
         body.action_position, body.action_of = layout.action_position, layout.finder.action_of

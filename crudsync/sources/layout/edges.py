@@ -11,12 +11,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from crudsync.convert.cells import quoted
 from crudsync.convert.number_text import readings
 from crudsync.errors import InputError
-from crudsync.model.masking import MASK, holds_credential
 from crudsync.model.sheets import Cell, column_letters
-from crudsync.model.values import Kind
 from crudsync.sources.formats.book import NamedArea
 from crudsync.sources.layout.body import SAMPLE_ROWS, Body
 from crudsync.sources.layout.header import is_name, shown_text
@@ -176,10 +173,8 @@ def _in_doubt(body: Body, index: int, label: str, what: str) -> InputError:
 
 def _begins(body: Body, index: int) -> str:
     """A row's first cell, for a message."""
-    position, cell = next(iter(body.filled(index).items()), (None, None))
-    if position is not None and holds_credential(body.names[position], Kind.TEXT):
-        return MASK
-    return quoted(shown_text(cell).strip())
+    position, cell = next(iter(body.filled(index).items()))
+    return body.quoted(position, shown_text(cell).strip())
 
 
 @dataclass

@@ -42,7 +42,7 @@ def refuse_table_below(body: Body, finder: HeaderFinder, label: str) -> None:
         area = Area(body.top, min(body.columns), body.rows[start - 1] - 1, max(body.columns))
         raise InputError(
             f"Row {body.rows[index]} of {label} looks like the header of a second table:"
-            f" {', '.join(map(quoted, list(cells.values())[:3]))}.",
+            f" {', '.join(body.quoted(*each) for each in list(cells.items())[:3])}.",
             f"--range {area} reads only the first. --skip-last 0 says that every row is data.",
         )
 
@@ -88,7 +88,7 @@ def refuse_doubtful_header(body: Body, header: Sequence[Cell], label: str) -> No
         if _is_typed(cell) and sample and all(map(_is_typed, sample)):
             raise InputError(
                 f"Row {row} of {label} may be data, and not a header:"
-                f" {column_letters(position)}{row} is {quoted(cell)}.",
+                f" {column_letters(position)}{row} is {body.quoted(position, cell)}.",
                 f"If the file has no header, name its columns with --headers. {confirm}",
             )
     below = body.filled(0)

@@ -8,8 +8,8 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime
 
-from crudsync.convert.cells import quoted
 from crudsync.errors import InputError
+from crudsync.model.masking import MASK
 from crudsync.model.sheets import Cell, column_letters, is_blank
 from crudsync.sources.layout.body import SAMPLE_ROWS, Body
 
@@ -34,11 +34,14 @@ def refuse_swapped(body: Body, positions: Sequence[int], label: str) -> None:
             f"{column_letters(position)}{body.rows[cells.index(cell)]}" for cell in (real, text)
         )
         order = "dmy" if int(matches[0][1]) > _MONTHS else "mdy"
+        now, mended = f"{real:%Y-%m-%d}", _swapped(real)[:10]
+        if body.is_masked(position):
+            now = mended = MASK
         raise InputError(
-            f"In {label}, Excel seems to have swapped day and month: {real_at} is the date"
-            f" {real:%Y-%m-%d} and no date in its column has a day over 12, while {text_at} is"
-            f" the text {quoted(text)}.",
-            f"--dates swapped reads {real_at} as {_swapped(real)[:10]}."
+            f"In {label}, Excel seems to have swapped day and month: {real_at} is the date {now}"
+            f" and no date in its column has a day over 12, while {text_at} is the text"
+            f" {body.quoted(position, text)}.",
+            f"--dates swapped reads {real_at} as {mended}."
             f" --dates {order} takes the dates as they are.",
         )
 

@@ -271,6 +271,7 @@ def dated(*cells):
 def test_dates_that_excel_swapped_are_refused_until_an_option_settles_them():
     data = dated(dt.date(2027, 3, 4), "13/04/2027", dt.datetime(2027, 9, 4, 8, 30))
     assert "--dates swapped reads B2 as 2027-04-03. --dates dmy" in refusal(data)
+    assert "2027" not in refusal(data, mask="n")
     mended = [cell for _, cell in read(data, dates="swapped")[0]]
     assert mended == ["2027-04-03", "13/04/2027", "2027-04-09 08:30:00"]
     assert read(data, dates="dmy")[0][0][1] == dt.date(2027, 3, 4)
