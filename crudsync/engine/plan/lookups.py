@@ -83,9 +83,8 @@ class LookupResolver:
             expected = change_set.expected
             if expected.parents.get(position, {}).get(name, key) == key:
                 return key
-            message = (
-                f"{shown(name)} has named another row of {parent.label} since {expected.since}."
-            )
+            quoted = shown(name, lookup.column)
+            message = f"{quoted} has named another row of {parent.label} since {expected.since}."
             return Violation(message, expected.hint, (position,), parent)
         cells = zip(parent.at(positions), values)
         named = " and ".join(f"{column.name} {shown(cell, column)}" for column, cell in cells)
