@@ -247,3 +247,11 @@ def test_an_export_takes_placeholders_and_can_be_sent_twice(db):
     book.save(path)
     assert db.apply(path).counts.applied == 1
     assert (db.rows("orders"), len(db.rows("firms"))) == ([(1, 2, "second")], 2)
+
+
+@one_database
+@pytest.mark.usefixtures("shop")
+def test_files_with_a_run_each_may_use_the_same_names(db):
+    books = [order(db, "Acme", 3), order(db, "Globex", 4)]
+    assert db.apply(books[0].with_name("book*.xlsx"), per_file=True).ok
+    assert sales(db) == [("Acme", 1, 2), ("Acme", 2, 3), ("Globex", 1, 2), ("Globex", 2, 4)]
