@@ -97,3 +97,10 @@ def test_a_list_does_not_replace_a_row_by_its_twin(db, missing):
     crudsync.sync(file, db.url, keep_going=True, **missing)
     assert db.rows("t") == [("00123", 1), ("b", 1)]
     assert crudsync.sync(file, db.url, exact_keys=True, **missing).ok
+
+
+@pytest.mark.only("sqlite")
+def test_a_key_without_an_index_is_read_and_not_guessed(db, size):
+    db.sql("CREATE TABLE t (code STRING, n integer)")
+    assert change(db, [("ADD", "x"), ("ADD", "A\u200bB")]).ok
+    assert "invisible" in failures(change(db, [("UPSERT", "AB")], key="code"))["B2"]

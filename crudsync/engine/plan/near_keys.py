@@ -30,6 +30,8 @@ READ_PER_KEY = 10
 GUESSES = 20_000
 LEAST_GUESSES = 4
 """In a larger table, the missing keys share so many guesses, but each gets at least so many."""
+LEAST_READ_UNINDEXED = 1_000_000
+"""A --key that is not unique may have no index, and then each guess costs a scan of the table."""
 
 _HABIT_SAMPLE = 1000
 _MOST_DIGITS = 20
@@ -175,7 +177,8 @@ def _other_spellings(
     texts = [value for value in dict.fromkeys(typed) if isinstance(value, str)]
     if not texts:
         return {}
-    limit = max(LEAST_READ, READ_PER_KEY * len(texts))
+    is_indexed = any(column.name in unique.columns for unique in table.uniques)
+    limit = max(LEAST_READ if is_indexed else LEAST_READ_UNINDEXED, READ_PER_KEY * len(texts))
     sample = snapshot.sample(table, column, limit + 1)
     stored = [value for value in sample if type(value) is str]
     spellings: dict[object, list[str]] = {}
@@ -183,7 +186,7 @@ def _other_spellings(
         spellings.setdefault(text, []).append(value)
     if len(sample) > limit:
         habits = _habits(stored[:_HABIT_SAMPLE])
-        most = max(LEAST_GUESSES, GUESSES // len(texts))
+        most = max(LEAST_GUESSES, GUESSES // len(texts)) if is_indexed else LEAST_GUESSES
         for text in texts:
             seen = as_seen(text)
             guesses = islice(_guesses(seen, habits, column.type.length), most)
