@@ -256,8 +256,7 @@ def _notes_on_row(subject: JournalledTable, found: RowHistory) -> Iterator[str]:
         yield f"The journal has no change to such a row of {label}."
     elif not found.changes:
         yield f"{label} has no such row, and the journal has no change to one."
-    sql = f"SELECT run FROM {subject.journal.table('runs')} WHERE pruned = 1"
-    pruned = numbers.intersection(run for (run,) in subject.journal.backend.query(sql))
+    pruned = numbers.intersection(pruning.pruned_runs(subject.journal))
     if pruned:
         yield f"{counted(len(pruned), 'pruned run')} of {label} could not be searched."
     erasures = [f"run {run}" for run in reading.erasures(subject.journal) if run in numbers]

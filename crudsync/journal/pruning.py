@@ -34,6 +34,12 @@ def old_runs(journal: Journal, days: int) -> OldRuns:
     return OldRuns([run for run, time in rows if datetime.fromisoformat(str(time)) <= since])
 
 
+def pruned_runs(journal: Journal) -> list[int]:
+    """The runs that have lost their row values."""
+    sql = f"SELECT run FROM {journal.table('runs')} WHERE pruned = 1"
+    return [run for (run,) in journal.backend.query(sql)]
+
+
 def prune(journal: Journal, old: OldRuns) -> None:
     """Deletes the row values of these runs. What tells that their files were applied stays."""
     table, execute = journal.table, journal.backend.execute

@@ -62,17 +62,16 @@ class Journal:
             self._readable[name] = self._may_read(listed[0])
         return self._readable[name]
 
-    def require_right_to_read(self, name: str, hint: str | None = None) -> None:
+    def require_right_to_read(self, name: str, hint: str = "") -> None:
         """Raises, naming the grant, if the login may not select from `changes` or from `marks`."""
         if self.may_read(name):
             return
         try:  # The right may have come in a way that the catalogue does not show.
             self.backend.query(f"SELECT {name} FROM {self.table(name)} WHERE 1 = 0")
         except InputError:
-            grant = f"It needs: GRANT SELECT ON {self.table(name)} TO this login."
             raise InputError(
                 f"This login may not read the journal's {_HOLDS[name]}.",
-                f"{grant} {hint}" if hint else grant,
+                f"It needs: GRANT SELECT ON {self.table(name)} TO this login. {hint}".rstrip(),
             ) from None
         self._readable[name] = True
 

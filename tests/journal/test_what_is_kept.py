@@ -216,6 +216,8 @@ def test_a_sealed_list_opens_only_with_its_secret():
     sealed = sealing.seal("one", items)
     assert (sealing.unseal("one", sealed), sealing.unseal("other", sealed)) == (items, [])
     assert sealing.seal("one", items)[1:] != sealed[1:]
+    with pytest.raises(crudsync.InputError, match="damaged"):
+        sealing.unseal("one", [*sealed[:2], sealed[2][4:]])
 
 
 @on_servers
