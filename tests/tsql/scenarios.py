@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from unittest.mock import patch
 
+import journal_scenarios
 from scripts import scripts
 from sql_server_script import Script, column, error, proof
 
@@ -151,7 +152,7 @@ def journal(server):
             journal.require_original(1, [TableName("old", "t")])
         assert not journal.created
         assert not reading.runs(journal, limit=5)
-        assert not reading.runs(journal, only=1)
+        assert not reading.runs(journal, only=[1])
         assert not reading.sheets(journal, "run", [1, 2])
         assert not list(reading.changes(journal, 1, sheet=1))
         assert not reading.marks(journal, 1, 1, Mark.FAILED)
@@ -162,6 +163,7 @@ def journal(server):
 SCENARIOS = [
     *(plain_table, identity_and_trigger, instead_of_trigger, view, refusal, sequence),
     *(masked_column, cascade_without_view_definition, new_table, each_type, journal),
+    *journal_scenarios.SCENARIOS,
 ]
 
 
