@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import orjson
 
 from crudsync.errors import CrudsyncError
-from crudsync.model.results import History, Journal, Result, Row, Status, Written
+from crudsync.model.results import History, Journal, PastChange, Result, Row, Status, Written
 from crudsync.model.values import plain
 
 type Document = dict[str, Any]
@@ -56,8 +56,11 @@ def of_history(history: History, with_rows: bool) -> Document:
     document: Document = {"error": None, "database": history.database, "runs": runs}
     if history.pruned is not None:
         document["pruned"] = history.pruned
+    if history.forgotten is not None:
+        document["forgotten"] = history.forgotten
+    document["notes"] = list(history.notes)
     if with_rows:
-        document["rows"] = map(_row, history.rows)
+        document["rows"] = map(_past_change, history.rows)
     return document
 
 
@@ -116,6 +119,17 @@ def _error_fields(error: CrudsyncError | None) -> Document:
     if error.hint:
         return {"error": str(error), "hint": error.hint}
     return {"error": str(error)}
+
+
+def _past_change(change: PastChange) -> Document:
+    return {
+        "run": change.run,
+        "at": change.at.isoformat(),
+        "user": change.user,
+        "login": change.login,
+        "on_behalf_of": change.on_behalf_of,
+        **_row(change),
+    }
 
 
 def _row(row: Row) -> Document:
