@@ -82,15 +82,9 @@ class _Line:
         self._words += filter(None, [flag, shell_quote(value)])
 
     def add_source(self, source: str) -> None:
-        if "://" in source:
-            root, path = urls.split(source)
-            safe = f"{root}/{path}" if root.host else f"{root}{path}"
-            if safe != source and (root.user or root.password or root.query):
-                self._gaps.append(f"{safe}: the login or signature in its address.")
-                source = safe
-        elif source.startswith("-"):
+        if source.startswith("-"):
             source = f"./{source}"
-        self.add("", source)
+        self.add("", self._without_login(source))
 
     def add_database(self, flag: str, db: object) -> None:
         if isinstance(db, str | os.PathLike):
@@ -113,7 +107,19 @@ class _Line:
             for text in _texts(value, as_names(null_word or "NULL")[0]):
                 self.add(flag, self._without_secret(name, flag, text))
 
+    def _without_login(self, place: str) -> str:
+        if "://" not in place:
+            return place
+        root, path = urls.split(place)
+        safe = f"{root}/{path}" if root.host else f"{root}{path}"
+        if safe == place or not (root.user or root.password or root.query):
+            return place
+        self._gaps.append(f"{safe}: the login or signature in its address.")
+        return safe
+
     def _without_secret(self, name: str, flag: str, text: str) -> str:
+        if name in ("archive", "rejects"):
+            return self._without_login(text)
         pair = _COLUMN_AND_VALUE.fullmatch(text)
         start = pair[1] if pair else ""
         if any(field.name == name and not field.repr for field in fields(Options)):

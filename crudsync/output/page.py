@@ -16,7 +16,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from crudsync.model.masking import Masked
-from crudsync.model.results import History, Outcome, Result, Row, RowNames, Status
+from crudsync.model.results import History, Outcome, Result, Row, RowNames, Run, Status
 from crudsync.model.values import Value
 from crudsync.output import page_verdict
 from crudsync.output.page_rows import Kind, Part, Selection
@@ -33,8 +33,9 @@ _MOST_ITEMS = 50
 _PLANNED = {"add": "To add", "edit": "To change", "delete": "To delete"}
 _DONE = {"add": "Added", "edit": "Changed", "delete": "Deleted"}
 _COMPARED = {"add": "Only in the list", "edit": "Different", "delete": "Not in the list"}
-_UNCHANGED = {"rolled_back": "Not kept", "skipped": "Skipped", "failed": "Failed"}
-_OUTCOME_WORDS = {"planned": "Planned", "applied": "Applied", **_UNCHANGED}
+_OUTCOME_WORDS = {outcome: outcome.capitalize() for outcome in Outcome} | {
+    Outcome.ROLLED_BACK: "Not kept"
+}
 _ACTION_WORDS = {
     "add": "Add",
     "edit": "Change",
@@ -181,58 +182,35 @@ class Page:
 
     def _overview(self) -> dict[str, Any]:
         """What the template needs besides the rows."""
-        subject, totals = self.subject, self.selection.totals
-        by_table: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for kind, total in totals.items():
-            by_table[kind.table][heading_of(kind)] += total
-        counts = sum(by_table.values(), Counter[str]())
-        words, undoes, note = _DONE, self.undoes, self.note
+        subject, totals, rows = self.subject, self.selection.totals, self.selection.rows
         if isinstance(subject, History):
             run = subject.runs[0]
-            verdict, sources = page_verdict.of_run(run, totals), run.files
-            counts.update(skipped=run.counts.skipped, failed=run.counts.failed)
-            undoes, note = run.undoes, run.note
-            who = f"{run.user}, as {run.login}" if run.login else run.user
-            facts = {"Applied": _local(run.at), "By": who, "Plan id": run.plan}
-            result = Result(Status.COMMITTED, subject.database)
+            verdict = page_verdict.of_run(run, totals)
+            facts = _facts_of_run(run)
+            result = Result(Status.COMMITTED, subject.database, notes=subject.notes)
         else:
+            verdict = page_verdict.of_result(subject, totals)
+            facts = _facts_of_result(subject, self.undoes, self.note)
             result = subject
-            verdict = page_verdict.of_result(result, totals)
-            sources = [file.file for file in result.files]
-            facts = {"Page made": _local(datetime.now())}
-            facts["Run"] = some_of([str(run) for run in new_runs(result)])
-            if result.differs is not None:
-                words = _COMPARED
-            else:
-                facts["Plan id"] = result.plan or ""
-                words = _PLANNED if result.status is Status.PREVIEW else _DONE
-        facts = {
-            "Database": subject.database,
-            "File" if len(sources) == 1 else "Files": some_of(sources),
-            "Undoes": f"Run {undoes}" if undoes else "",
-            "Note": note or "",
-            **facts,
-        }
-        headings = words | _UNCHANGED
-        if not counts["rolled_back"]:
-            del headings["rolled_back"]
-        elif not any(counts[action] for action in ACTIONS):
-            headings = dict(reversed(_UNCHANGED.items()))
+        by_table: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for kind, total in totals.items():
+            is_lacking = kind.part is Part.MISSING and result.differs is not None
+            by_table[kind.table]["delete" if is_lacking else heading_of(kind)] += total
+        counts = sum(by_table.values(), Counter[str]())
         failed_first = sorted(result.files, key=lambda file: not file.error)
-        files = [(file.file, file_status(file)[0]) for file in failed_first]
-        rows = self.selection.rows
+        statuses = [(file.file, file_status(file)[0]) for file in failed_first]
+        origins = {(row.file, row.sheet, row.table) for row in rows if row.file}
         return {
             "result": result,
             "verdict": verdict,
-            "facts": {name: text for name, text in facts.items() if text},
-            "headings": headings,
+            "facts": {"Database": subject.database, **facts},
+            "headings": _DONE if isinstance(subject, History) else _headings(result, counts),
             "counts": counts,
             "by_table": by_table,
-            "has_pending": any(kind.outcome is Outcome.PLANNED for kind in totals),
+            "changes_title": _changes_title(result),
             "has_masks": any(map(_has_mask, rows)),
-            "names_origin": len({(row.file, row.sheet, row.table) for row in rows if row.file})
-            > len({row.table for row in rows if row.file}),
-            "files": self._cut(files if files_need_listing(result) else []),
+            "names_origin": len(origins) > len({table for _, _, table in origins}),
+            "files": self._cut(statuses if files_need_listing(result) else []),
             "notes": self._cut(result.notes),
         }
 
@@ -240,6 +218,55 @@ class Page:
         """The items to list, and how many more there are."""
         shown = items if self.show_all else items[:_MOST_ITEMS]
         return shown, len(items) - len(shown)
+
+
+def _facts_of_result(result: Result, undoes: int | None, note: str | None) -> dict[str, object]:
+    return {
+        **_origin([file.file for file in result.files], undoes),
+        "Note": note,
+        "Page made": _local(datetime.now()),
+        "Run": some_of([str(run) for run in new_runs(result)]),
+        "Plan id": result.plan,
+    }
+
+
+def _facts_of_run(run: Run) -> dict[str, object]:
+    return {
+        **_origin(run.files, run.undoes),
+        "Note": run.note,
+        "Applied": _local(run.at),
+        "By": f"{run.user}, as {run.login}" if run.login else run.user,
+        "For": run.on_behalf_of,
+        "Plan id": run.plan,
+    }
+
+
+def _origin(sources: Sequence[str], undoes: int | None) -> dict[str, str]:
+    if undoes:
+        return {"Undoes": f"Run {undoes}"}
+    return {"File" if len(sources) == 1 else "Files": some_of(sources)}
+
+
+def _headings(result: Result, counts: Counter[str]) -> dict[str, str]:
+    """Which counts the page has, each with its words."""
+    others = {"skipped": "Skipped", "failed": "Failed"}
+    if result.differs is not None:
+        return _COMPARED | others | {"skipped": "The same"}
+    if result.status is Status.PREVIEW:
+        return _PLANNED | others
+    if not counts["rolled_back"]:
+        return _DONE | others
+    if any(counts[action] for action in ACTIONS):  # Some files of --per-file were kept.
+        return _DONE | {"rolled_back": "Not kept"} | others
+    return {"failed": "Failed", "rolled_back": "Not kept", "skipped": "Skipped"}
+
+
+def _changes_title(result: Result) -> str:
+    if result.differs is not None:
+        return "Differences"
+    if result.status is Status.PREVIEW:
+        return "Planned changes"
+    return "Changes that were not kept" if result.status is Status.ROLLED_BACK else "Changes"
 
 
 def _has_mask(row: Row) -> bool:

@@ -93,10 +93,12 @@ def _of_applied(result: Result, totals: Counter[Kind]) -> Verdict:
         detail += " It cannot be undone."
     if result.ok:
         return Verdict("good", "Applied", headline, detail)
-    failed = counted(result.counts.failed, "row")
-    if not result.counts.failed:
-        failed = counted(sum(bool(file.error) for file in result.files), "file")
-    return Verdict("partial", "Partly applied", f"{headline}, and {failed} failed", detail)
+    failed_files = sum(bool(file.error) for file in result.files)
+    if result.counts.failed:
+        headline += f", and {counted(result.counts.failed, 'row')} failed"
+    elif failed_files:
+        headline += f", and {counted(failed_files, 'file')} failed"
+    return Verdict("partial", "Partly applied", headline, detail)
 
 
 def _of_comparison(result: Result, totals: Counter[Kind]) -> Verdict:
