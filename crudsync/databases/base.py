@@ -264,6 +264,15 @@ class Backend(Session):
         """
         return ()
 
+    def as_line(
+        self, columns: Sequence[Column], between: str, words: Sequence[Mapping[Any, str]]
+    ) -> Column | None:
+        """A column for `scan` that joins these as text, if the server does that faster than we do.
+
+        A value is as `str` prints it, but NULL is empty, and a boolean is as its `words` say.
+        """
+        return None
+
     def count_concurrent(
         self, table: Table, key: Sequence[Column], keys: Sequence[Record]
     ) -> list[int]:

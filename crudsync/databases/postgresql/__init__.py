@@ -17,6 +17,8 @@ from crudsync.errors import InputError, RefusedError
 from crudsync.model.schema import Column, Record, Storage, Table, TableName, Vector
 from crudsync.model.values import Kind, ValueType
 
+_MOST_ARGUMENTS = 100  # Of a function.
+
 _SEQUENCE = f"""
 SELECT seqincrement, has_sequence_privilege(seqrelid, 'SELECT'),
     has_sequence_privilege(seqrelid, 'UPDATE'), pg_has_role(relowner, 'USAGE'),
@@ -201,6 +203,24 @@ class PostgreSQL(PostgreSQLSession, SetBased):
         return f"octet_length({value})", f"encode(sha256({as_bytes}), 'hex')"
 
     @override
+    def as_line(
+        self, columns: Sequence[Column], between: str, words: Sequence[Mapping[Any, str]]
+    ) -> Column | None:
+        needs_python = any(column.storage.decode or "{}" in column.name for column in columns)
+        if needs_python or len(columns) >= _MOST_ARGUMENTS:
+            return None
+        cells = []
+        for column, read, own in zip(columns, self.reads(columns, ""), words):
+            if column.type.kind is Kind.BOOLEAN:
+                yes, no = (_literal(own.get(value, str(value))) for value in (True, False))
+                read = f"CASE {read} WHEN true THEN {yes} WHEN false THEN {no} END"
+            elif column.type.kind is Kind.INTEGER:
+                read += "::text"
+            cells.append(f"coalesce({read} COLLATE \"C\", '')")
+        line = f"concat_ws({_literal(between)}, {', '.join(cells)})"
+        return Column("line", ValueType(Kind.TEXT, "text"), Storage("text", read=line))
+
+    @override
     def count_concurrent(
         self, table: Table, key: Sequence[Column], keys: Sequence[Record]
     ) -> list[int]:
@@ -300,6 +320,10 @@ class PostgreSQL(PostgreSQLSession, SetBased):
             return _SequenceState(step, furthest, may_set=False, is_owner=is_owner)
         is_behind = (furthest - current) * step > 0
         return _SequenceState(step, furthest if is_behind else None, may_set, is_owner)
+
+
+def _literal(text: str) -> str:
+    return "E'" + "".join(f"\\U{ord(character):08X}" for character in text) + "'"
 
 
 def _in_key_order(source: str) -> str:
