@@ -5,7 +5,7 @@ An option has the name that it has there and in a job file. Its default and its 
 """
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, get_args
 
@@ -205,7 +205,7 @@ def _declarations(
     """Never called: `takes` copies these parameters."""
 
 
-def takes(keywords: type, but: Collection[str] = ()) -> Callable[[_Command], _Command]:
+def takes(keywords: type) -> Callable[[_Command], _Command]:
     """Gives a command, as `**options`, an option for each keyword of an API function's TypedDict.
 
     One that the command declares itself is left as it is, and so can have other help there.
@@ -220,7 +220,7 @@ def takes(keywords: type, but: Collection[str] = ()) -> Callable[[_Command], _Co
             elif parameter.kind is not parameter.VAR_KEYWORD:
                 arguments.append(parameter)
         for name, parameter in inspect.signature(_declarations).parameters.items():
-            if name in keywords.__annotations__ and name not in own and name not in but:
+            if name in keywords.__annotations__ and name not in own:
                 options.append(parameter)
         # Typer shows the panels in the order in which the parameters first use them.
         options.sort(key=lambda parameter: [*Panel].index(Panel(_panel(parameter))))

@@ -9,7 +9,14 @@ import pytest
 from typer.main import get_command
 
 from crudsync.cli.commands import app
-from crudsync.options import ApplyOptions, MergeOptions, Options, SyncOptions, UndoOptions
+from crudsync.options import (
+    ApplyOptions,
+    DiffOptions,
+    MergeOptions,
+    Options,
+    SyncOptions,
+    UndoOptions,
+)
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))  # Only pytest does this by itself.
 from cli_support import ROOT, crudsync
@@ -39,16 +46,29 @@ def test_the_reference_is_the_help_and_fits_80_columns():
 
 @pytest.mark.parametrize(
     ("command", "options"),
-    [("apply", ApplyOptions), ("undo", UndoOptions), ("merge", MergeOptions)],
+    [
+        ("apply", ApplyOptions),
+        ("undo", UndoOptions),
+        ("merge", MergeOptions),
+        ("sync", SyncOptions),
+        ("diff", DiffOptions),
+    ],
 )
 def test_the_flags_are_the_options_of_the_api(command, options):
     flags = {parameter.name for parameter in COMMANDS[command].params}
     flags -= {"sources", "run", "db", "job", "yes", "all", "json", "out"}
-    assert flags == get_type_hints(options).keys() - {"progress", "confirm", "all", "parent_names"}
+    assert flags == get_type_hints(options).keys() - {
+        "progress",
+        "confirm",
+        "all",
+        "name",
+        "parent_names",
+    }
 
 
 def test_each_keyword_of_the_api_has_a_field():
-    assert get_type_hints(SyncOptions).keys() == get_type_hints(Options).keys()
+    keywords = get_type_hints(ApplyOptions) | get_type_hints(SyncOptions)
+    assert keywords.keys() == get_type_hints(Options).keys()
 
 
 @pytest.mark.parametrize(
