@@ -27,7 +27,6 @@ from crudsync.model.results import Result
 from crudsync.model.schema import Column, ForeignKey, Record, Table
 from crudsync.model.sheets import Source
 from crudsync.options import (
-    NOT_FOR_LISTS,
     DiffOptions,
     Options,
     StrPath,
@@ -88,9 +87,6 @@ def diff(
 
 
 def _checked(given: Mapping[str, Any], taken: type) -> Options:
-    for name, reason in NOT_FOR_LISTS.items():
-        if given.get(name):
-            raise InputError(f"This command does not take {name}.", reason)
     scope = given.get("scope")
     if isinstance(scope, Mapping):
         scope = [f"{name}={'NULL' if value is None else value}" for name, value in scope.items()]

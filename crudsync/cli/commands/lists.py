@@ -10,7 +10,7 @@ from crudsync.cli import parameters as shared
 from crudsync.cli.api_options import takes
 from crudsync.cli.parameters import Panel, Text, Texts, option, require_db, require_sources
 from crudsync.cli.session import Session
-from crudsync.options import NOT_FOR_LISTS, DiffOptions, SyncOptions
+from crudsync.options import DiffOptions, SyncOptions
 
 From = Annotated[
     Text,
@@ -39,7 +39,7 @@ Blank = Annotated[
 ]
 
 
-@takes(SyncOptions, but=NOT_FOR_LISTS)
+@takes(SyncOptions)
 def sync(
     ctx: typer.Context,
     sources: shared.Sources = None,
@@ -80,7 +80,7 @@ def sync(
     session.run_transaction(partial(crudsync.sync, sources, db, **_keywords(ctx)))
 
 
-@takes(DiffOptions, but=NOT_FOR_LISTS)
+@takes(DiffOptions)
 def diff(
     ctx: typer.Context,
     sources: shared.Sources = None,
