@@ -32,6 +32,7 @@ _CREDENTIAL = re.compile(
     r"""(?: pass\ ?(?:word|wd|phrase|code|hash) | pwd | pswd | secret | token | credential
           | passwort | kennwort | mot\ ?de\ ?passe | contrasena | wachtwoord
           | (?:api|access|private|priv|secret|auth|session|signing|encryption|hmac)\ ?key
+          | (?:activation|reset)\ ?(?:key|code) | auth(?:entication)?\ ?string | ^bearer$
           | (?:recovery|backup)\ ?code | security\ ?(?:answer|stamp) | conn(?:ection)?\ ?string
           | \b(?:pw|pwhash|otp|totp|jwt|cvv|cvc|senha) | ^(?:pass|salt|pin)$ | \bpin\ ?hash
           | \b(?:user|admin|db|smtp|ftp|login|hashed|encrypted)\ ?pass
@@ -43,11 +44,12 @@ _ABOUT_ONE = re.compile(
             | expires?|expired|expiry|expiration|ttl|lifetime|age|days|count|attempts|length|limit
             | usage|id|name|label|description|type|kind|format|algorithm|algo|method|version|scopes?
             | status|state|policy|strength|required|enabled|flag|endpoint|symbol|question
+            | change|last\ set|price
         )$""",
     re.VERBOSE,
 )
 """The last word of a name that tells something about a credential, as password_changed_at does."""
-_YES_OR_NO = re.compile(r"(?:is|has|must|needs|requires?|force)\b")
+_FLAG_OR_COUNT = re.compile(r"(?:is|has|must|needs|requires?|force|num|max|min|total)\b")
 
 
 def holds_credential(column: str, kind: Kind) -> bool:
@@ -55,7 +57,7 @@ def holds_credential(column: str, kind: Kind) -> bool:
     if kind not in MAY_HOLD_CREDENTIALS:
         return False
     words = " ".join(_WORD.findall(column.replace("ñ", "n"))).lower()
-    if _YES_OR_NO.match(words) or _ABOUT_ONE.search(words):
+    if _FLAG_OR_COUNT.match(words) or _ABOUT_ONE.search(words):
         return False
     return bool(_CREDENTIAL.search(words))
 

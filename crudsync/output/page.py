@@ -33,6 +33,7 @@ _MOST_ITEMS = 50
 _PLANNED = {"add": "To add", "edit": "To change", "delete": "To delete"}
 _DONE = {"add": "Added", "edit": "Changed", "delete": "Deleted"}
 _COMPARED = {"add": "Only in the list", "edit": "Different", "delete": "Not in the list"}
+_COMPARED_BADGES = {Part.MISSING: "Missing", Part.SKIPPED: "Same"}
 _OUTCOME_WORDS = {outcome: outcome.capitalize() for outcome in Outcome} | {
     Outcome.ROLLED_BACK: "Not kept"
 }
@@ -208,6 +209,7 @@ class Page:
             "counts": counts,
             "by_table": by_table,
             "changes_title": _changes_title(result),
+            "badges": {} if result.differs is None else _COMPARED_BADGES,
             "has_masks": any(map(_has_mask, rows)),
             "names_origin": len(origins) > len({table for _, _, table in origins}),
             "files": self._cut(statuses if files_need_listing(result) else []),

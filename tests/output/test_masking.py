@@ -41,10 +41,12 @@ def assert_hidden(result, *others):
 CREDENTIALS = """password PasswordHash PASSWORDHASH pwd user_pwd apiKey APIKey api_keys API_KEY
     refresh_token refreshtoken client_secret secret token user_pass pass passwd hashed_password
     password2 password_reset_token SecretAccessKey private_key totp_seed pw_hash session_key
-    password_salt password_sha256 encrypted_password ConnectionString tokenValue Passwort"""
+    password_salt password_sha256 encrypted_password ConnectionString tokenValue Passwort
+    user_activation_key authentication_string"""
 OTHERS = """secretary secretary_name token_count password_changed_at token_type TokenExpiry
     passport passenger boarding_pass compass key sort_key public_key has_password tokenizer
-    api_key_id secret_name shipping hash file_hash salt_grams hotpot token_endpoint"""
+    api_key_id secret_name shipping hash file_hash salt_grams hotpot token_endpoint max_tokens
+    last_password_change PasswordLastSet"""
 
 
 @pytest.mark.parametrize("name", [*CREDENTIALS.split(), *OTHERS.split()])
