@@ -4,6 +4,7 @@ import random
 import struct
 
 import pytest
+from awkward_text import PIECES, awkward
 from column_types import FAMILIES, Sampler, cell, types_of
 from harness import with_setting
 from sql_clients import TUNED, commits, scripted, stops
@@ -13,14 +14,6 @@ from crudsync.databases.session import P
 
 pytestmark = pytest.mark.only(*TUNED)
 
-PIECES = [
-    *("'", "''", '"', "`", "]", "[", "\\", "\\'", "\\\\", "\\n", "%", "%s", "?", "{}", "{0}", ";"),
-    *("$(PATH)", "$", "(", "$$", "$crudsync$", ":DBNAME", ":'USER'", "--", "/*", "*/", "#", "@x"),
-    *("\nGO\n", "\ngo 2\n", "\n/\n", "\n\\q\n", "\n\\.\n", "\n.quit\n", "\n:exit\n", "//"),
-    *("\nDELIMITER x\n", "\r\n", "\r", "\n", "\\\n", "\t", "\x1a", "\x1b[2J", "\x7f", "\x85"),
-    *("\xa0", "\u2028", "\ufeff", " ", "a", "A", "é", "e\u0301", "ß", "表", "ソ", "日", "🙂"),
-    *("\U0010ffff", "NULL", "|"),
-]
 CODE_PAGES = {
     "postgresql": {
         "PGCLIENTENCODING": "SJIS",
@@ -28,10 +21,6 @@ CODE_PAGES = {
     },
     "mysql": {"options": ["--default-character-set=gbk"]},
 }
-
-
-def awkward(rng, most=6):
-    return f"<{''.join(rng.choices(PIECES, k=rng.randint(1, most)))}>"
 
 
 @pytest.fixture(params=FAMILIES)
@@ -92,9 +81,9 @@ def test_each_type_finds_a_row_as_a_key(db, types):
 def test_text_stays_text_whatever_the_clients_code_page(db):
     rng = random.Random(1)
     texts = [*(f"<{piece}>" for piece in PIECES), *(awkward(rng) for _ in range(60))]
-    texts += ["x" * 5000 + "\n" + "y" * 5000]
+    texts += ["x" * 5000 + "\n" + "y" * 5000, ("z" * 200 + "日") * 60]
     if not db.is_babelfish:  # It reads a binary as UTF-8.
-        texts.append(awkward(rng, 1) + "é'\n" * 3000)
+        texts.append("é'\n" * 3000)
     if db.dialect in ("sqlite", "mysql"):
         texts.append("a\0b")
     long_text = db.pick(mssql="nvarchar(max)", default="text")
@@ -115,6 +104,8 @@ def test_text_stays_text_whatever_the_clients_code_page(db):
     "name", ["größe 日", 'it\'s "a" `b` [c]', "$(x) $crudsync$ :y {} %s\\", "a\nGO\n.quit\n\\q"]
 )
 def test_a_name_stays_a_name(db, name):
+    if db.is_babelfish:  # It lists other characters as question marks.
+        name = name.replace("日", "é")
     table, column = db.quote(f"t {name}"), db.quote(f"c {name}")
     db.sql(f"CREATE TABLE {table} (id AUTO PRIMARY KEY, {column} STRING)")
     db.sql(f"INSERT INTO {table} ({column}) VALUES ('a'), ('b')")

@@ -17,7 +17,7 @@ from crudsync.databases.script.steps import (
 )
 from crudsync.model.values import Kind
 
-TEXTS = ["it's $(a)\nGO\n🙂", "a\n" * 300, "é" + "a" * 3000]
+TEXTS = ["it's $(a)\nGO\n🙂", "a\n" * 100, "é" * 5001, "é" + "a" * 3000]
 VALUES = {
     Kind.INTEGER: [-1],
     Kind.BOOLEAN: [True],

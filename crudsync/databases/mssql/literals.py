@@ -4,14 +4,21 @@ import re
 from typing import Any, override
 
 from crudsync.databases.encoding import fill
-from crudsync.databases.script.literals import DECIMAL, Literals, pieces, with_exponent
+from crudsync.databases.script.literals import (
+    DECIMAL,
+    MOST_OPERANDS,
+    Literals,
+    joined,
+    pieces,
+    with_exponent,
+)
 from crudsync.model.schema import Column
 from crudsync.model.values import Kind
 
 AWKWARD = re.compile(r"([^ -~]|\$(?=\())")
 """sqlcmd replaces $(name) wherever it stands."""
 
-_MOST_PIECES = 500
+_MOST_PIECES = 5000
 _LONGEST_SHORT_TEXT = 2000  # 4,000 code units, if every character takes two.
 
 
@@ -21,12 +28,13 @@ class SqlServerLiterals(Literals):
     @override
     def text(self, text: str) -> str:
         parts = [f"N{part}" if part[0] == "'" else part for part in pieces(text, AWKWARD, _nchar)]
-        if len(parts) > _MOST_PIECES:  # Such a sum could overflow the server's stack.
+        if len(parts) > _MOST_PIECES:  # The server limits the size of an expression.
             return f"CAST(0x{text.encode('utf-16-le').hex()} AS nvarchar(max))"
         if len(parts) > 1 and len(text) > _LONGEST_SHORT_TEXT:
             # A sum is silently cut at 4,000 characters, unless it starts with a long type.
-            return " + ".join([f"CAST({parts[0]} AS nvarchar(max))", *parts[1:]])
-        return " + ".join(parts) or "N''"
+            for first in range(0, len(parts), MOST_OPERANDS):
+                parts[first] = f"CAST({parts[first]} AS nvarchar(max))"
+        return joined(parts, " + ") or "N''"
 
     @override
     def value(self, column: Column, value: Any) -> str:
@@ -70,5 +78,9 @@ class SqlServerLiterals(Literals):
 
 
 def _nchar(character: str) -> str:
-    units = character.encode("utf-16-be").hex(" ", 2).split()
-    return " + ".join(f"NCHAR({int(unit, 16)})" for unit in units)
+    code = ord(character)
+    if code <= 0xFFFF:
+        return f"NCHAR({code})"
+    # Whole, such a character is NULL unless the database's collation is an _SC one.
+    high, low = divmod(code - 0x10000, 0x400)
+    return f"COALESCE(NCHAR({code}), NCHAR({0xD800 + high}) + NCHAR({0xDC00 + low}))"

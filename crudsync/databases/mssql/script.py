@@ -5,7 +5,7 @@ from typing import override
 from crudsync.databases.encoding import fill
 from crudsync.databases.mssql.catalog import HIDDEN_SEQUENCE
 from crudsync.databases.mssql.literals import AWKWARD, SqlServerLiterals
-from crudsync.databases.script.steps import Advance, Check, Keep, Step, Task, Variable, Write
+from crudsync.databases.script.steps import Advance, Check, Keep, Step, Variable, Write
 from crudsync.databases.script.writer import (
     NOT_AS_PLANNED,
     STOPPED,
@@ -71,6 +71,7 @@ class SqlServerScript(ScriptWriter):
 
     literals = SqlServerLiterals()
     usage = "sqlcmd -S SERVER -d DATABASE -i FILE"
+    assignment = "SET @{} = {};"
     tasks_in_a_part = 100  # The time to compile a batch grows faster than its length.
 
     @override
@@ -94,13 +95,6 @@ class SqlServerScript(ScriptWriter):
             "END CATCH",
             "GO",
         ]
-
-    @override
-    def task(self, task: Task) -> Lines:
-        lines = [line for step in task.steps for line in self.step(step)]
-        if task.masked:
-            lines = ["SET @masked = 1;", *lines, "SET @masked = 0;"]
-        return [f"SET @row = {self.literals.text(task.name)};", *lines]
 
     @override
     def end(self, parts: int) -> Lines:

@@ -182,13 +182,6 @@ class MariaDBScript(_Script):
         ]
 
     @override
-    def task(self, task: Task) -> Lines:
-        lines = [line for step in task.steps for line in self.step(step)]
-        if task.masked:
-            lines = ["SET @crudsync_masked = TRUE;", *lines, "SET @crudsync_masked = FALSE;"]
-        return [f"SET @crudsync_row = {self.literals.text(task.name)};", *lines]
-
-    @override
     def end(self, parts: int) -> Lines:
         signal = "'SIGNAL SQLSTATE ''45000'' SET MESSAGE_TEXT = @crudsync_why'"
         return [
@@ -213,22 +206,22 @@ class MySQLScript(_Script):
     """Each write has the condition that all steps before it are done."""
 
     usage = "mysql DATABASE < FILE"
-    _steps = 0
+    _steps_written = 0
 
     @property
     def _all_is_well(self) -> str:
-        return f"@crudsync_done = {self._steps}"
+        return f"@crudsync_done = {self._steps_written}"
 
     @override
     def task(self, task: Task) -> Lines:
         name = self.literals.text(task.name)
         lines = [f"SET @crudsync_row = IF({self._all_is_well}, {name}, @crudsync_row);"]
-        return lines + [line for step in task.steps for line in self.step(step)]
+        return lines + self.steps(task)
 
     @override
     def end(self, parts: int) -> Lines:
         return [
-            *self._end(self._steps),
+            *self._end(self._steps_written),
             f"SET @crudsync_why = '{NOT_AS_PLANNED[:-1]}, or an error above says why.';",
             "-- MySQL has no IF here. A bad setting raises the error, and quotes our text.",
             f"SET SESSION sql_warnings = IF(@crudsync_committed, 'OFF', {_MESSAGE});",
@@ -237,8 +230,8 @@ class MySQLScript(_Script):
     @override
     def _run(self, statement: Lines, condition: str = "") -> Lines:
         condition = f"{self._all_is_well} AND {condition or 'ROW_COUNT() >= 0'}"
-        self._steps += 1
-        done = f"SET @crudsync_done = IF({condition}, {self._steps}, @crudsync_done);"
+        self._steps_written += 1
+        done = f"SET @crudsync_done = IF({condition}, {self._steps_written}, @crudsync_done);"
         return [*self._in_ascii(statement), done]
 
     @override

@@ -7,7 +7,7 @@ from crudsync.databases.postgresql.literals import (
     PostgreSQLLiterals,
     with_escaped_names,
 )
-from crudsync.databases.script.steps import Advance, Check, Keep, Task, Variable, Write
+from crudsync.databases.script.steps import Advance, Check, Keep, Variable, Write
 from crudsync.databases.script.writer import (
     NOT_AS_PLANNED,
     STOPPED,
@@ -46,7 +46,7 @@ DO {BLOCK_QUOTE}
 #variable_conflict use_column
 DECLARE
   crudsync_row text := 'part {{number}}';
-  crudsync_masked boolean := false;
+  crudsync_masked integer := 0;
   crudsync_count bigint;
   crudsync_key text;
 BEGIN
@@ -60,7 +60,7 @@ EXCEPTION
     RAISE '{STOPPED} at %: {NOT_AS_PLANNED}', crudsync_row;
   WHEN OTHERS THEN
     RAISE '{STOPPED} at %: %', crudsync_row,
-      CASE WHEN crudsync_masked THEN '{WITHHELD}' || SQLSTATE ELSE SQLERRM END;
+      CASE WHEN crudsync_masked = 1 THEN '{WITHHELD}' || SQLSTATE ELSE SQLERRM END;
 END {BLOCK_QUOTE};"""
 
 
@@ -69,6 +69,7 @@ class PostgreSQLScript(ScriptWriter):
 
     literals = PostgreSQLLiterals()
     usage = "psql -d DATABASE -f FILE"
+    assignment = "crudsync_{} := {};"
 
     @override
     def start(self) -> Lines:
@@ -82,19 +83,12 @@ class PostgreSQLScript(ScriptWriter):
         return [_BEFORE_A_PART.format(number=number), *indented(body), _AFTER_A_PART]
 
     @override
-    def task(self, task: Task) -> Lines:
-        lines = [line for step in task.steps for line in self.step(step)]
-        if task.masked:
-            lines = ["crudsync_masked := true;", *lines, "crudsync_masked := false;"]
-        return [f"crudsync_row := {self.literals.text(task.name)};", *lines]
-
-    @override
     def end(self, parts: int) -> Lines:
         masked = any(table.masked for table in self.tables)
         last_part = [
             "",
             "crudsync_row := 'the deferred constraints';",
-            f"crudsync_masked := {str(masked).lower()};",
+            f"crudsync_masked := {masked:d};",
             "UPDATE crudsync_script SET done = last;",
             "SET CONSTRAINTS ALL IMMEDIATE;",
         ]

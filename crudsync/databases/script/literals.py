@@ -15,7 +15,7 @@ from crudsync.model.schema import Column
 DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 """A decimal that needs no quotes. NaN does."""
 _UNFIT_FOR_A_COMMENT = re.compile(r"[^ -~]|\$(?=\()|\\")
-_MOST_OPERANDS = 50
+MOST_OPERANDS = 50
 
 
 class Literals(ABC):
@@ -55,8 +55,8 @@ def pieces(text: str, awkward: re.Pattern[str], escape: Callable[[str], str]) ->
 
 def joined(operands: Sequence[str], operator: str) -> str:
     """Puts an operator between expressions. Many go in brackets, as parsers limit the depth."""
-    while len(operands) > _MOST_OPERANDS:
-        groups = batched(operands, _MOST_OPERANDS, strict=False)
+    while len(operands) > MOST_OPERANDS:
+        groups = batched(operands, MOST_OPERANDS, strict=False)
         operands = [f"({operator.join(group)})" for group in groups]
     return operator.join(operands)
 

@@ -40,6 +40,8 @@ class ScriptWriter(ABC):
     literals: ClassVar[Literals]
     usage: ClassVar[str]
     """The command that runs a script."""
+    assignment: ClassVar[str] = "SET @crudsync_{} = {};"
+    """Gives one of the script's own variables a value."""
     tasks_in_a_part: ClassVar[int] = 500
 
     def __init__(self, backend: SetBased, tables: list[Table]) -> None:
@@ -81,15 +83,23 @@ class ScriptWriter(ABC):
         """Surrounds the lines of some tasks. Parts count from 1."""
         return body[1:]
 
-    @abstractmethod
     def task(self, task: Task) -> Lines:
-        """A task's steps, and what lets an error name it."""
+        """A task's steps, after the variables by which an error handler names it."""
+        lines = self.steps(task)
+        if task.masked:
+            on, off = (self.assignment.format("masked", flag) for flag in (1, 0))
+            lines = [on, *lines, off]
+        return [self.assignment.format("row", self.literals.text(task.name)), *lines]
 
     @abstractmethod
     def end(self, parts: int) -> Lines:
         """Commits if all has been done. Otherwise rolls back, and raises an error."""
 
     # Steps
+
+    def steps(self, task: Task) -> Lines:
+        """The statements for all the steps of a task."""
+        return [line for step in task.steps for line in self.step(step)]
 
     def step(self, step: Step) -> Lines:
         """The statements for a step, each with its semicolon."""

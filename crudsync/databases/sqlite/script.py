@@ -52,7 +52,7 @@ class SQLiteScript(ScriptWriter):
 
     literals = SQLiteLiterals()
     usage = 'sqlite3 DATABASE ".read FILE"'
-    _steps = 0
+    _steps_written = 0
 
     @override
     def start(self) -> Lines:
@@ -62,23 +62,23 @@ class SQLiteScript(ScriptWriter):
     def task(self, task: Task) -> Lines:
         return [
             comment(task.name),
-            *(line for step in task.steps for line in self.step(step)),
+            *self.steps(task),
             f"UPDATE crudsync_script SET failed = {self.literals.text(task.name)}"
-            f" WHERE failed IS NULL AND done IS NOT {self._steps};",
+            f" WHERE failed IS NULL AND done IS NOT {self._steps_written};",
         ]
 
     @override
     def end(self, parts: int) -> Lines:
-        return _END.format(steps=self._steps).splitlines()
+        return _END.format(steps=self._steps_written).splitlines()
 
     @property
     def _all_is_well(self) -> str:
-        return f"(SELECT done FROM crudsync_script) = {self._steps}"
+        return f"(SELECT done FROM crudsync_script) = {self._steps_written}"
 
     def _done(self, condition: str = "") -> str:
         """Counts a step as done, if the one before it is and a condition holds."""
-        self._steps += 1
-        sql = f"UPDATE crudsync_script SET done = {self._steps} WHERE done = {self._steps - 1}"
+        number = self._steps_written = self._steps_written + 1
+        sql = f"UPDATE crudsync_script SET done = {number} WHERE done = {number - 1}"
         return f"{sql} AND {condition};" if condition else f"{sql};"
 
     @override
