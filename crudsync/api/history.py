@@ -1,10 +1,12 @@
 """The `init` and `history` commands, which look after the journal and look into it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from crudsync.api import row_names
 from crudsync.api.arguments import public
+from crudsync.api.reports import check_reports, write_history_pages
 from crudsync.databases import Database, connect
 from crudsync.databases.catalog import Catalog
 from crudsync.engine.outcomes import ACTIONS, differences, known, with_masked_cells
@@ -21,7 +23,8 @@ from crudsync.model.masking import Masks
 from crudsync.model.results import History, Outcome, PastChange, Run
 from crudsync.model.schema import Table, TableName
 from crudsync.model.values import BLANK, Kind
-from crudsync.options import Names, Options, Pairs, as_names, as_pairs, checked
+from crudsync.options import Names, Options, Pairs, StrPath, as_names, as_pairs, checked
+from crudsync.output.records import CHANGES_OF_A_RUN
 from crudsync.rules import Verb
 from crudsync.wording import counted, some_of
 
@@ -51,6 +54,9 @@ def history(
     user: str | None = None,
     mask: Names = (),
     unmask: Names = (),
+    report: StrPath | Sequence[StrPath] = (),
+    all: bool = False,
+    parent_names: bool = False,
     journal_schema: str | None = None,
     confirm: Callable[[Any], bool] | None = None,
 ) -> History:
@@ -62,10 +68,16 @@ def history(
 
     `prune` first drops the row values of runs that are at least that many days old. `confirm`
     is told how many runs would so lose their undo, and they are pruned only if it returns True.
+
+    `report` gets the page of one run. It, `all` and `parent_names` are as for `apply`.
     """
     options = checked({"table": table, "note": note, "user": user, "mask": mask, "unmask": unmask})
     typed = _typed_row(row)
     _check_arguments(run, options, bool(typed), forget, prune, limit)
+    paths = checked({"report": report}).report
+    if paths and (run is None or table is not None):
+        raise InputError("--report shows one whole run.", "Name a RUN, and leave out --table.")
+    reports = check_reports(paths)
     with connect(db) as backend:
         journal = Journal(Catalog(backend, Masks(options.mask, options.unmask)), journal_schema)
         if options.mask or options.unmask:
@@ -77,12 +89,18 @@ def history(
         with backend.transaction(write=False):
             subject = None if table is None else find_table(journal, table)
             if run is not None:
-                return _of_run(journal, run, subject)
-            if subject and typed:
-                return _of_row(subject, row_history(subject, subject.typed_cells(typed)), limit)
-            if subject:
+                found = _of_run(journal, run, subject)
+            elif subject and typed:
+                found = _of_row(subject, row_history(subject, subject.typed_cells(typed)), limit)
+            elif subject:
                 return _of_table(subject, limit)
-            return History(backend.label, reading.runs(journal, limit=limit), pruned=pruned)
+            else:
+                return History(backend.label, reading.runs(journal, limit=limit), pruned=pruned)
+        write_history_pages(reports, found, journal.catalog, all)
+        if not parent_names:
+            return found
+        shown = found.rows if all or typed else found.rows[:CHANGES_OF_A_RUN]
+        return replace(found, names=row_names.parent_names(shown, found, journal.catalog))
 
 
 def _typed_row(row: Pairs | None) -> Mapping[str, object]:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from crudsync.api.arguments import public
+from crudsync.api.command_line import Call
 from crudsync.api.context import Work, open_context
 from crudsync.api.pipeline import run_job
+from crudsync.api.reports import check_reports, guarding_reports, write_reports
+from crudsync.api.row_names import with_parent_names
 from crudsync.api.script import remove_old_scripts
 from crudsync.databases import Database
 from crudsync.errors import InputError, UnavailableError
@@ -29,7 +32,9 @@ def undo(run: int, db: Database, **options: Unpack[UndoOptions]) -> Result:
     """
     settings = checked(options, UndoOptions)
     remove_old_scripts(settings)
+    reports = check_reports(settings.report)
     with open_context(db, settings) as context:
+        context = guarding_reports(reports, context)
         assert context.journal
         with context.catalog.backend.transaction(write=False):
             context.options.progress("Reading the journal", 0, None)
@@ -40,7 +45,9 @@ def undo(run: int, db: Database, **options: Unpack[UndoOptions]) -> Result:
                 "An undo is all or nothing, so it does not take --keep-going.",
                 f"That is only for a run with a forgotten row, and run {run} has none.",
             )
-        return run_job(UndoJob(context.journal, run, inverse, erasures), context)
+        result = run_job(UndoJob(context.journal, run, inverse, erasures), context)
+        result = with_parent_names(result, context)
+        return write_reports(reports, result, context, Call("undo", run, db, options))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from crudsync.output.verdict import PARTIAL, SUCCESS, announce, format_counts
 from crudsync.wording import counted, some_of
 
 RUNS_SHOWN = 20
+CHANGES_OF_A_RUN = 50
 _NAMES_SHOWN = 3
 _SOURCES_SHOWN = 12
 _OLDER_RUNS = "… and older runs. --all shows everything."
@@ -52,7 +53,7 @@ def show_row(screen: Screen, history: History, limit: int | None, show_all: bool
             screen.paragraph(f"undo of run {run.undoes}", "cyan", 2)
         if run.note:
             screen.paragraph(run.note, "italic", 2)
-        RowLists(screen, show_all).past_changes(by_run[run.run])
+        RowLists(screen, show_all, history.names).past_changes(by_run[run.run])
     if len(history.runs) > len(runs):
         screen.paragraph(_OLDER_RUNS, "dim")
     if history.notes:
@@ -118,7 +119,7 @@ def show_run(screen: Screen, history: History, show_all: bool) -> None:
         if run.counts.applied:
             screen.field("Plan", run.plan)
     rows = SheetRows(len(history.rows), history.rows)
-    RowLists(screen, show_all).changes("Changes", [rows], limit=50)
+    RowLists(screen, show_all, history.names).changes("Changes", [rows], CHANGES_OF_A_RUN)
     show_notes(screen, history.notes)
 
 

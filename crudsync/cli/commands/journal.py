@@ -58,6 +58,9 @@ def history(
     json: shared.Json = False,
     mask: shared.Mask = None,
     unmask: shared.Unmask = None,
+    report: Annotated[
+        shared.Texts, option(Panel.OUTPUT, "Write the run as a page (.html).", "FILE...")
+    ] = None,
 ) -> None:
     """List the runs, or the changes of one run or one row.
 
@@ -86,6 +89,9 @@ def history(
             user=user,
             mask=mask or (),
             unmask=unmask or (),
+            report=report or (),
+            all=all,
+            parent_names=not json,
             journal_schema=journal_schema,
             confirm=session.confirmation(progress, question),
         )
