@@ -1,20 +1,22 @@
 """The job of `sync` and `diff`: complete lists are compared with their tables."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property, partial
-from itertools import chain
+from functools import partial
 from typing import NamedTuple
 
 from crudsync.api import blame
 from crudsync.api.context import Context, FileWork, Work
-from crudsync.api.reading import download
+from crudsync.api.list_rows import ListRows
+from crudsync.api.reading import Download, download
 from crudsync.api.sheet_job import find_tables, read_files
+from crudsync.background import Background
 from crudsync.changes.bind import BoundSheet
 from crudsync.changes.headers import position_of, require_columns
+from crudsync.changes.lists import lines
 from crudsync.changes.lists.compare import Comparison, compare_all
 from crudsync.changes.lists.files import FileList, bind_list
 from crudsync.changes.lists.guards import objections
@@ -22,17 +24,16 @@ from crudsync.changes.lists.sifting import CompleteList, Part
 from crudsync.changes.lists.tables import source_of, table_list
 from crudsync.changes.lists.terms import Terms, terms_for
 from crudsync.databases.catalog import Catalog
-from crudsync.engine.outcomes import SheetRows, known, with_masked_cells
+from crudsync.engine.outcomes import SheetRows
 from crudsync.errors import InputError
 from crudsync.journal.records import Mark, SheetRow
 from crudsync.journal.writing import SheetRecord
 from crudsync.model.changes import ChangeSet
 from crudsync.model.plan import SheetPlan
-from crudsync.model.results import Action, Outcome, Result, Row
+from crudsync.model.results import Action, Result
 from crudsync.model.schema import Table
 from crudsync.model.sheets import BadCell, Sheet, Source
 from crudsync.options import Options
-from crudsync.rules import RULES
 from crudsync.workbooks.cells import PLACEHOLDER
 
 _NO_ACTION_COLUMN = "\0"
@@ -58,34 +59,54 @@ def list_reading(options: Options) -> Options:
 
 def files_job(sources: Sequence[Source], context: Context, unseen: str | None = None) -> ListJob:
     """Reads and binds some files. `unseen` is why more files may belong to the lists."""
-    catalog, options = context.catalog, context.options
     now = datetime.now().replace(microsecond=0)
+    with context.catalog.backend.transaction(write=False):
+        if len(sources) == 1 and sources[0].rows is None and lines.may_be_plain(context.options):
+            return _one_file_job(sources[0], context, unseen, now)
+        lists, entries = _read_lists(download(sources), context, unseen, now)
+    return ListJob(lists, entries, context)
+
+
+def _one_file_job(source: Source, context: Context, unseen: str | None, now: datetime) -> ListJob:
+    """A large text file may need only some of its lines read."""
+
+    def read(data: bytes) -> tuple[list[FileList], list[Entry]]:
+        return _read_lists([Download(source, Background(lambda: data))], context, unseen, now)
+
+    context.options.progress(f"Reading {source.name}", 0, None)
+    data = next(download([source])).data.result()
+    plain = lines.line_list(data, lambda some: read(some)[0][0], context.options)
+    if not plain:
+        return ListJob(*read(data), context)
+    entry = Entry(source, plain.terms.table, file_hash=hashlib.sha256(data).hexdigest())
+    return ListJob([plain], [entry], context)
+
+
+def _read_lists(
+    downloads: Iterable[Download], context: Context, unseen: str | None, now: datetime
+) -> tuple[list[FileList], list[Entry]]:
+    catalog, options = context.catalog, context.options
+    files = read_files(downloads, replace(context, options=list_reading(options)))
+    sheets = [(file, _as_list(sheet)) for file in files for sheet in file.sheets]
+    tables = find_tables([sheet for _, sheet in sheets], context)
     terms: dict[Table, Terms] = {}
     entries = []
-    notes: list[str] = []
-    with catalog.backend.transaction(write=False):
-        files = read_files(download(sources), replace(context, options=list_reading(options)))
-        sheets = [(file, _as_list(sheet)) for file in files for sheet in file.sheets]
-        tables = find_tables([sheet for _, sheet in sheets], context)
-        for done, ((file, sheet), table) in enumerate(zip(sheets, tables)):
-            options.progress("Checking values", done, len(sheets) if sheets[1:] else None)
-            if table not in terms:
-                terms[table] = terms_for(table, file.source, catalog, options, now)
-            with blame.binding(sheet, table, context):
-                bound = bind_list(sheet, terms[table], catalog, options, now)
-            if not (options.report or options.rejects):
-                bound = replace(bound, sheet=sheet.without_cells())
-            entries.append(Entry(file.source, table, bound, file.hash))
-            notes += bound.notes
+    notes = [note for file in files for note in file.notes]
+    for done, ((file, sheet), table) in enumerate(zip(sheets, tables)):
+        options.progress("Checking values", done, len(sheets) if sheets[1:] else None)
+        if table not in terms:
+            terms[table] = terms_for(table, file.source, catalog, options, now)
+        with blame.binding(sheet, table, context):
+            bound = bind_list(sheet, terms[table], catalog, options, now)
+        if not (options.wants_workbook or options.rejects):
+            bound = replace(bound, sheet=sheet.without_cells())
+        entries.append(Entry(file.source, table, bound, file.hash))
+        notes += bound.notes
     lists = []
     for table, own in terms.items():
         bound_sheets = [each.bound for each in entries if each.bound and each.table is table]
-        why = unseen
-        if any(each.sheet.problems or each.sheet.left_out for each in bound_sheets):
-            why = "a listed row is hidden, or cannot be read"
-        parts = [each.change_set for each in bound_sheets]
-        lists.append(FileList(own, parts, options.blank == "null", why))
-    return ListJob(lists, entries, [*chain(*(file.notes for file in files)), *notes], context)
+        lists.append(FileList(own, bound_sheets, options.blank == "null", notes, unseen))
+    return lists, entries
 
 
 def _as_list(sheet: Sheet) -> Sheet:
@@ -116,8 +137,7 @@ def tables_job(names: Sequence[str], source: Catalog, context: Context) -> ListJ
     for name in options.set:
         if all(position_of(name, entry.table) is None for entry in entries):
             require_columns([name], entries[0].table, "--set")
-    notes = [note for each in lists for note in each.notes]
-    return ListJob(lists, entries, notes, context, source.backend.snapshot)
+    return ListJob(lists, entries, context, source.backend.snapshot)
 
 
 def _source_table(source: Catalog, name: str) -> Table:
@@ -133,7 +153,6 @@ class ListJob:
 
     lists: Sequence[CompleteList]
     entries: Sequence[Entry]
-    notes: Sequence[str]
     context: Context
     reading: Callable[[], AbstractContextManager[None]] = nullcontext
     """Surrounds the reading of the lists."""
@@ -163,12 +182,14 @@ class ListJob:
         records |= dict.fromkeys(missing, partial(_record, None, False))
         if not (new_tables or any(records)):
             records.clear()  # There is no run to record.
+        notes = [note for each in self.lists for note in each.notes]
+        notes += [note for each in comparisons for note in each.missing.notes]
         options = self.context.options
         return Work(
             # A missing row goes first, as a listed one may be about to take its unique values.
             [[*missing, *(part.change_set for part in parts)]],
             records,
-            notes=[*self.notes, *(note for each in comparisons for note in each.missing.notes)],
+            notes=list(dict.fromkeys(notes)),
             files=[FileWork(source.name, own, None) for source, own in by_file.items()],
             objection=lambda plan: next(objections(comparisons, options, plan), None),
             completed=partial(self._completed, parts),
@@ -189,10 +210,9 @@ class ListJob:
         """Puts back the rows that agree, and moves the missing ones after the lists' own."""
         missing = len(result.groups) - len(parts)
         groups = []
-        for entry, part, rows in zip(self.entries, parts, result.groups[missing:]):
+        for part, rows in zip(parts, result.groups[missing:]):
             assert isinstance(rows, SheetRows)
-            whole = entry.bound.change_set if entry.bound else None
-            groups.append(ListRows(rows, rows.good, part, whole))
+            groups.append(ListRows(rows, rows.good, part))
         last = range(len(groups), len(result.groups))
         return replace(result, groups=[*groups, *result.groups[:missing]], missing=last)
 
@@ -210,71 +230,3 @@ def _record(entry: Entry | None, makes_table: bool, plan: SheetPlan) -> SheetRec
             sheet_name=plan.change_set.sheet,
         )
     return SheetRecord(row, {Mark.CREATED: [True]} if makes_table else {})
-
-
-@dataclass(eq=False)
-class ListRows:
-    """A sheet's rows as a `RowGroup`: those that were planned, among those that agree."""
-
-    differing: SheetRows
-    good: Outcome
-    part: Part
-    whole: ChangeSet | None
-    """All the sheet's rows. Those of another database that agree are only counted."""
-
-    @cached_property
-    def tally(self) -> Counter[tuple[str, Action | None, Outcome]]:
-        """How many rows there are of each table, action and outcome."""
-        agreeing = self.part.listed - len(self.part.indexes)
-        unchanged = (self.part.change_set.table.label, Action.EDIT, Outcome.SKIPPED)
-        return self._planned.tally + Counter({unchanged: agreeing})
-
-    @property
-    def notable(self) -> Sequence[int]:
-        """The indexes of the rows that did not fail, but have a warning."""
-        if self.whole is None:
-            return self._planned.notable
-        return sorted(self.part.indexes[index] for index in self._planned.notable)
-
-    def where(self, outcome: Outcome) -> Iterator[Row]:
-        """The rows that have this outcome."""
-        if outcome is Outcome.SKIPPED:
-            return (row for row in self if row.outcome is outcome)
-        return self._planned.where(outcome)
-
-    def __len__(self) -> int:
-        return len(self._planned if self.whole is None else self.whole)
-
-    def __iter__(self) -> Iterator[Row]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __getitem__(self, index: int, /) -> Row:
-        whole = self.whole
-        if whole is None:
-            return self._planned[index]
-        if index in self._places:
-            return self._planned[self._places[index]]
-        columns = whole.table.at(whole.key)
-        key = {
-            column.name: known(whole.vectors[at][index]) for at, column in zip(whole.key, columns)
-        }
-        row = Row(
-            whole.file,
-            whole.sheet,
-            whole.row_numbers[index],
-            whole.table.label,
-            Action.EDIT,
-            key,
-            Outcome.SKIPPED,
-            {},
-            reason=RULES[Action.EDIT].same.reason,
-        )
-        return with_masked_cells(row, (column.name for column in columns if column.masked))
-
-    @cached_property
-    def _planned(self) -> SheetRows:
-        return replace(self.differing, good=self.good)
-
-    @cached_property
-    def _places(self) -> dict[int, int]:
-        return {index: place for place, index in enumerate(self.part.indexes)}

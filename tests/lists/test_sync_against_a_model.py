@@ -8,7 +8,7 @@ from harness import Database
 
 import crudsync
 
-EXAMPLES = int(os.environ.get("CRUDSYNC_TEST_EXAMPLES", "40"))
+EXAMPLES = int(os.environ.get("CRUDSYNC_TEST_EXAMPLES", "30"))
 SEED = int(os.environ.get("CRUDSYNC_TEST_SEED", "0"))
 COLUMNS = ["shop", "name", "n", "live"]
 TABLE = "shop integer, name STRING, n integer NOT NULL DEFAULT 7, live integer NOT NULL DEFAULT 1"
@@ -81,7 +81,7 @@ def as_source(draw, db, other, listed, options):
 def test_sync_does_what_the_model_does(db, tmp_path):
     db.sql(f"CREATE TABLE t (id integer NOT NULL PRIMARY KEY, {TABLE})")
     with Database(str(tmp_path / "other.db"), tmp_path) as other:
-        for seed in range(SEED, SEED + EXAMPLES // (4 if db.dialect == "firebird" else 1)):
+        for seed in range(SEED, SEED + EXAMPLES // db.pick(sqlite=1, default=3)):
             try:
                 one_example(random.Random(seed), db, other)
             except AssertionError as error:

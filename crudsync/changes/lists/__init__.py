@@ -7,6 +7,7 @@ drops one that differs. *Comparing* then looks closely at what is left.
     terms, scope       what the options say about one table's list
     sifting            what a list must provide
     files, names       a list from sheets
+    lines              a shortcut for a list that is one large text file
     tables, transfer   a list from another database
     compare            the rows to add and to change
     missing            the stored rows that the list lacks

@@ -239,7 +239,7 @@ def _differing(part: Part, rows: Sequence[_Row], listed: CompleteList, changed: 
     ).with_problems(
         (row.index, row.problem) for row in rows if row.problem and change_set.is_open(row.index)
     )
-    part = Part(change_set, change_set, part.indexes, part.listed)
+    part = part._replace(change_set=change_set, resolved=change_set)
     part = part.subset([row.index for row in differing])
     stored_rows = {at: row.stored[0] for at, row in enumerate(differing) if len(row.stored) == 1}
     change_set = replace(part.change_set, expected=expecting(stored_rows, terms.scope))

@@ -85,25 +85,36 @@ class FileList:
     """All the sheets for one table."""
 
     terms: Terms
-    sheets: Sequence[ChangeSet]
+    sheets: Sequence[BoundSheet]
     blank_is_null: bool
-    unseen: str | None = None
+    notes: Sequence[str]
+    files_unseen: str | None
+    """Why more files may belong to it, if they may."""
+
+    @property
+    def unseen(self) -> str | None:
+        """See `CompleteList`."""
+        if any(each.sheet.problems or each.sheet.left_out for each in self.sheets):
+            return "a listed row is hidden, or cannot be read"
+        return self.files_unseen
 
     def sift(self, backend: Backend, renamed: Set[Lookup]) -> Sifted:
         """See `CompleteList`."""
-        resolved = [with_parents_keys(sheet, backend, renamed) for sheet in self.sheets]
+        sheets = [each.change_set for each in self.sheets]
+        resolved = [with_parents_keys(sheet, backend, renamed) for sheet in sheets]
         vectors = [self._as_stored(sheet) for sheet in resolved]
         listed = (zip(*map(each.__getitem__, self.terms.open_scope)) for each in vectors)
         scope = scope_of(backend, self.terms, chain.from_iterable(listed))
         repeats = _repeated_keys(resolved)
         left, stored_keys, in_scope = self._left_over(vectors, scope)
         parts = []
-        for sheet, own, indexes, failures in zip(self.sheets, resolved, left, repeats):
+        for sheet, own, indexes, failures in zip(sheets, resolved, left, repeats):
             sheet = sheet.with_problems(failures)
             # A stored row that is left must not seem to be missing while its key is listed.
             indexes.update(compress(count(), map(stored_keys.__contains__, _keys(own))))
             indexes.update(sheet.problems, sheet.skipped)
-            whole = Part(sheet, own if sheet.indirect else sheet, range(len(sheet)), len(sheet))
+            size = len(sheet)
+            whole = Part(sheet, own if sheet.indirect else sheet, range(size), size, sheet)
             parts.append(whole.subset(sorted(indexes)))
         return Sifted(parts, stored_keys, in_scope, scope)
 
@@ -134,7 +145,7 @@ class FileList:
             own = sorted(vectors)
             rows = zip(*map(vectors.__getitem__, own))
             by_columns[tuple(map(positions.index, own))].update(zip(rows, count(starts[-1])))
-            starts.append(starts[-1] + len(sheet))
+            starts.append(starts[-1] + len(sheet.change_set))
         key_of = picker([positions.index(position) for position in self.terms.key])
         stored_keys: Counter[Record] = Counter()
         in_scope = 0

@@ -36,13 +36,16 @@ class Part(NamedTuple):
     """Where each row is in its sheet."""
     listed: int
     """How many rows the sheet or table has in all."""
+    whole: ChangeSet | None = None
+    """All the rows of a sheet, with at least their keys. Those of a table are not kept."""
 
     def subset(self, indexes: Sequence[int]) -> Part:
         """Only these of its rows, in this order."""
         change_set = resolved = _subset(self.change_set, indexes)
         if self.resolved is not self.change_set:
             resolved = _subset(self.resolved, indexes)
-        return Part(change_set, resolved, [self.indexes[index] for index in indexes], self.listed)
+        places = [self.indexes[index] for index in indexes]
+        return self._replace(change_set=change_set, resolved=resolved, indexes=places)
 
 
 class Sifted(NamedTuple):
@@ -70,6 +73,10 @@ class CompleteList(Protocol):
     @property
     def unseen(self) -> str | None:
         """Why it may have more rows than were read, if it may."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the user should know of how it was read."""
 
     def sift(self, backend: Backend, renamed: Set[Lookup]) -> Sifted:
         """Drops the rows that are stored as they are listed, and fails a key that comes twice.
