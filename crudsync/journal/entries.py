@@ -4,21 +4,27 @@ An added or a deleted row is kept whole. An update keeps its keys and the cells 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, compress, groupby
-from operator import itemgetter, ne, or_
+from functools import cache
+from itertools import chain, compress, groupby, islice, repeat
+from operator import attrgetter, call, itemgetter, ne, or_
 from typing import Any, NamedTuple
 
+from crudsync.blocks import blocks
 from crudsync.journal.records import Remark
 from crudsync.model.changes import ChangeSet
 from crudsync.model.encoding import INFINITIES, name_infinities
-from crudsync.model.plan import Change
+from crudsync.model.plan import Batch, Change
 from crudsync.model.schema import Record, Table, picker
-from crudsync.model.values import UNREAD, Gap
+from crudsync.model.values import UNREAD, Gap, Kind
+from crudsync.rules import Verb
 
 type Fields = tuple[Any, ...]
 """Those of an `Entry`, less any at the end that it has no use for."""
 
 _NO_VALUE = frozenset({None, *Gap})
+_NEVER_INFINITE = (Kind.FLOAT, Kind.DECIMAL, Kind.TEXT)
+"""A column of floats has an infinity as text."""
+_MANY = 100
 
 
 class Stretch(NamedTuple):
@@ -28,6 +34,8 @@ class Stretch(NamedTuple):
     key: Sequence[str]
     changes: Sequence[Change]
     entries: Sequence[Fields]
+    keeps_keys: bool = False
+    """Whether it is known that no change gives its row another key."""
 
 
 class _Cells(NamedTuple):
@@ -65,6 +73,30 @@ class _Narrowing:
         pick = picker(positions)
         return change.verb, number, pick(old), pick(new), remark, change.touched, positions
 
+    def in_bulk(self, batch: Batch, numbers: Iterable[int | None]) -> Iterator[Fields] | None:
+        """Like `entry` for each update, in loops that run in C. None unless the first key holds."""
+        if not self._keys:
+            return None
+        moving = [each.position for each in batch.differences]
+        keys_hold = self._always.isdisjoint(moving) and self._always.issuperset(self._keys[0])
+        if not (moving and keys_hold):
+            return None
+        if not all(_NO_VALUE.isdisjoint(batch.old[position]) for position in self._keys[0]):
+            return None
+
+        @cache
+        def cells_for(*changed: bool) -> _Cells:
+            positions = sorted(self._always.union(compress(moving, changed)))
+            return _Cells(picker(self._keys[0]), picker(positions), positions)
+
+        cells = list(map(cells_for, *(each.changed for each in batch.differences)))
+        picks = list(map(attrgetter("pick"), cells))
+        old = map(call, picks, map(attrgetter("old"), batch.changes))
+        new = map(call, picks, map(attrgetter("new"), batch.changes))
+        positions = map(attrgetter("positions"), cells)
+        verbs = repeat(Verb.UPDATE.value)
+        return zip(verbs, numbers, old, new, repeat(None), repeat(()), positions)
+
     def _choose(self, changed: bytes) -> list[_Cells]:
         moving = set(compress(range(len(changed)), changed))
         choices = []
@@ -95,14 +127,28 @@ class Entries:
             _, made, entries = zip(*group)
             yield self._stretch(table, made, entries)
 
+    def of_plain_updates(self, batch: Batch, size: int) -> Iterator[Stretch]:
+        """Like `stretches`, but quicker, for a batch that `is_plain_updates`."""
+        numbers = map(self._numbers.__getitem__, map(attrgetter("index"), batch.changes))
+        entries = self._own.in_bulk(batch, numbers)
+        for some in blocks(batch.changes, size):
+            if entries is None:
+                yield from self.stretches(some)
+            else:
+                stretch = self._stretch(self._table, some, list(islice(entries, len(some))))
+                yield stretch._replace(keeps_keys=True)
+
     def _key_of(self, table: Table) -> Sequence[str]:
         return self._key if table is self._table else table.primary_key
 
     def _stretch(
         self, table: Table, changes: Sequence[Change], entries: Sequence[Fields]
     ) -> Stretch:
-        if table.holds_anything:
-            entries = _with_infinities_named(entries)
+        if table.holds_anything and _has_infinities(table, changes):
+            entries = [
+                (verb, number, name_infinities(old), name_infinities(new), *rest)
+                for verb, number, old, new, *rest in entries
+            ]
         return Stretch(table, self._key_of(table), changes, entries)
 
     def _without_cascades(self, changes: Iterable[Change], changed: bytes = b"") -> list[Fields]:
@@ -141,12 +187,21 @@ class Entries:
         return self._of_cascades[table, follows]
 
 
-def _with_infinities_named(entries: Sequence[Fields]) -> Sequence[Fields]:
+def is_plain_updates(batch: Batch) -> bool:
+    """Whether it has many updates from one change set, with no cascade and no stamped cell."""
+    changes = batch.changes
+    if len(changes) < _MANY or batch.table.has_triggers_or_is_view or not changes[0].old:
+        return False
+    if not changes[0].new or len(set(map(attrgetter("change_set"), changes))) > 1:
+        return False
+    return not any(map(attrgetter("effects"), changes)) and not any(
+        map(attrgetter("touched"), changes)
+    )
+
+
+def _has_infinities(table: Table, changes: Iterable[Change]) -> bool:
     """JSON would have null for an infinite float, which SQLite can hold in a column of any type."""
-    old_cells = chain.from_iterable(map(itemgetter(2), entries))
-    if INFINITIES.isdisjoint(old_cells):
-        return entries
-    return [
-        (verb, number, name_infinities(old), name_infinities(new), *rest)
-        for verb, number, old, new, *rest in entries
-    ]
+    kinds = enumerate(column.type.kind for column in table.columns)
+    pick = picker([position for position, kind in kinds if kind not in _NEVER_INFINITE])
+    old_rows = filter(None, map(attrgetter("old"), changes))
+    return not INFINITIES.isdisjoint(chain.from_iterable(map(pick, old_rows)))

@@ -4,14 +4,15 @@ import socket
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain, count, groupby
+from functools import cache
+from itertools import chain, count, groupby, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from crudsync.blocks import blocks
 from crudsync.changes.set_values import current_user
 from crudsync.errors import InputError
-from crudsync.journal.entries import Entries, Fields, Stretch
+from crudsync.journal.entries import Entries, Fields, Stretch, is_plain_updates
 from crudsync.journal.records import OUTLINE, PIECE, ChangesRow, Entry, Mark, MarksRow, SheetRow
 from crudsync.journal.row_index import index_of
 from crudsync.journal.store import Journal
@@ -128,14 +129,24 @@ def rows_of_list(
 def _changes(
     plan: Plan, sheets: Mapping[ChangeSet, SheetRow], parts: Iterator[int], limit: int
 ) -> Iterator[ChangesRow]:
-    everything = chain.from_iterable(batch.changes for batch in plan.batches)
-    entries: dict[ChangeSet, Entries] = {}
-    for change_set, changes in groupby(everything, attrgetter("change_set")):
-        if change_set not in entries:
-            entries[change_set] = Entries(change_set)
-        for some in blocks(changes, _MOST_ENTRIES):
-            for stretch in entries[change_set].stretches(some):
-                yield from _batches(sheets[change_set], stretch, parts, limit)
+    for change_set, stretch in _stretches(plan):
+        yield from _batches(sheets[change_set], stretch, parts, limit)
+
+
+def _stretches(plan: Plan) -> Iterator[tuple[ChangeSet, Stretch]]:
+    """Small batches are joined, as a plan may have one for each row."""
+    entries_of = cache(Entries)
+    for are_plain, batches in groupby(plan.batches, is_plain_updates):
+        if are_plain:
+            for batch in batches:
+                change_set = batch.changes[0].change_set
+                stretches = entries_of(change_set).of_plain_updates(batch, _MOST_ENTRIES)
+                yield from zip(repeat(change_set), stretches)
+            continue
+        everything = chain.from_iterable(batch.changes for batch in batches)
+        for change_set, changes in groupby(everything, attrgetter("change_set")):
+            for some in blocks(changes, _MOST_ENTRIES):
+                yield from zip(repeat(change_set), entries_of(change_set).stretches(some))
 
 
 def _batches(
@@ -164,7 +175,9 @@ def _index(stretch: Stretch, changes: Sequence[Change]) -> str | None:
         return None
     pick = itemgetter(*table.positions(key))
     before = [pick(change.old or change.new) for change in changes]
-    after = [pick(change.new or change.old) for change in changes]
+    if stretch.keeps_keys:
+        return index_of(key, before)
+    after = [pick(change.new) for change in changes if change.old and change.new]
     return index_of(key, before if before == after else before + after)
 
 

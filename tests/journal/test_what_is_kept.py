@@ -51,6 +51,25 @@ def test_each_edit_keeps_its_key_and_its_own_changed_cells(staff):
     assert [word for word in ("7351942", "York", "'AB'") if word in everything_in(staff)] == []
 
 
+@pytest.mark.only("sqlite")
+@pytest.mark.parametrize("key", ["id", "code"])
+def test_many_edits_are_kept_as_a_few_are(db, monkeypatch, key):
+    db.sql("CREATE TABLE t (a integer, id integer PRIMARY KEY, code STRING UNIQUE, b STRING)")
+    db.apply(
+        [["a", "id", "code", "b"], *([0, n, f"c{n}", "x"] for n in range(300))], "t", action="add"
+    )
+    rows = [[n % 2, n, f"c{n}", "x" if n % 3 else n] for n in range(300)]
+
+    def edited():
+        run = db.apply([["a", "id", "code", "b"], *rows], "t", action="edit", key=key).run
+        assert db.undo(run).ok
+        return db.backend.query(f"SELECT changes, row_keys FROM crudsync_changes WHERE run = {run}")
+
+    in_bulk = edited()
+    monkeypatch.setattr("crudsync.journal.entries._MANY", 1000)
+    assert edited() == in_bulk
+
+
 def test_an_edit_by_another_key_keeps_both_keys(staff):
     run = staff.apply("Action,code,id,city|EDIT,AB,,Hull|EDIT,CD,9,", "staff", key="code").run
     assert cells(staff, run) == [[[1, "AB", "Leeds"], [1, "AB", "Hull"]], [[2, "CD"], [9, "CD"]]]
