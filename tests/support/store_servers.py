@@ -48,6 +48,26 @@ def needed(*modules):
             not_installed(module)
 
 
+def keep_to_loopback(patch, home):
+    """The clients get no real credentials, proxy, metadata service or telemetry."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "FSSPEC_", "MSGRAPHFS_", "SSH_")):
+            patch.delenv(name)
+    for name in ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK", "DO_NOT_TRACK"):
+        patch.setenv(name, "true")
+    patch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # It needs gRPC.
+    patch.setenv("no_proxy", "*")
+    patch.setenv("HOME", str(home))
+    resolve = socket.getaddrinfo
+
+    def resolve_loopback(host, *arguments, **options):
+        if host not in ("127.0.0.1", b"127.0.0.1"):
+            pytest.fail(f"A client looked for {host}.")
+        return resolve(host, *arguments, **options)
+
+    patch.setattr(socket, "getaddrinfo", resolve_loopback)
+
+
 def unused_port():
     """A loopback port where nothing listens."""
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import os
-import socket
 import time
 import uuid
 
@@ -17,22 +15,7 @@ import store_servers
 def loopback_only(tmp_path_factory):
     """The clients get no real credentials, proxy, metadata service or telemetry."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "FSSPEC_", "MSGRAPHFS_", "SSH_")):
-                patch.delenv(name)
-        for name in ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK", "DO_NOT_TRACK"):
-            patch.setenv(name, "true")
-        patch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # It needs gRPC.
-        patch.setenv("no_proxy", "*")
-        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-        resolve = socket.getaddrinfo
-
-        def resolve_loopback(host, *arguments, **options):
-            if host not in ("127.0.0.1", b"127.0.0.1"):
-                pytest.fail(f"A client looked for {host}.")
-            return resolve(host, *arguments, **options)
-
-        patch.setattr(socket, "getaddrinfo", resolve_loopback)
+        store_servers.keep_to_loopback(patch, tmp_path_factory.mktemp("home"))
         # The cloud clients wait for up to a minute between their retries.
         sleep = asyncio.sleep
         patch.setattr(
