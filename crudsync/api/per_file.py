@@ -131,7 +131,7 @@ class _Totals:
         self._changed = False
 
     def add(self, result: Result, sheets: Sequence[JobSheet]) -> None:
-        if self.context.options.report:
+        if self.context.options.wants_workbook:
             self.sheets += sheets
         self._groups += map(self._spill.keep, result.groups)
         self._cascaded += result.cascaded

@@ -1,6 +1,5 @@
 """Ctrl-C and the commit. Only the command line may change how signals are handled."""
 
-import gc
 import signal
 import sys
 import threading
@@ -11,18 +10,6 @@ from crudsync.errors import UnknownOutcomeError
 from crudsync.process import owns_process
 
 _ASK_HISTORY = "`crudsync history` tells whether the run was applied."
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A run makes millions of small objects and frees few, so looking for cycles wastes time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 class Interrupts:

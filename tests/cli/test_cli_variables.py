@@ -78,3 +78,17 @@ def test_a_secret_shows_in_no_error(tmp_path):
     job.write_text('source = "items.csv"\ndb = "${DB_PASSWORD}"')
     done = crudsync("apply", "--job", job, DB_PASSWORD="hush-hush")
     assert (done.returncode, "hush" in done.stdout + done.stderr) == (2, False)
+
+
+def test_a_job_for_sync_serves_diff_and_history_too(tmp_path):
+    for folder in ("live", "staging"):
+        make_items(tmp_path / folder, "DELETE,1,,")
+    crudsync_json("apply", "items.csv", "--db", "items.db", cwd=tmp_path / "staging")
+    job = tmp_path / "job.toml"
+    job.write_text(
+        'source = "items"\nfrom = "${STAGE}/items.db"\ndb = "live/items.db"\n'
+        'missing = "delete"\nnote = "nightly"\nmax-deletes = 1'
+    )
+    crudsync_json("diff", "--job", job, STAGE="staging", exit_code=5)
+    crudsync_json("sync", "--job", job, STAGE="staging")
+    assert [run["note"] for run in crudsync_json("history", "--job", job)["runs"]] == ["nightly"]
