@@ -76,7 +76,7 @@ def _grid(name: str, text: str, options: Options, find_header: FindHeader) -> Gr
     if text[-10:].rstrip("\r\n").endswith(_CTRL_Z):
         text = text.rstrip("\r\n").rstrip(_CTRL_Z)
         notes.append(f"Passed over the Ctrl-Z at the end of {name}.")
-    shape = detect(text, declared, options, find_header)
+    shape = detect(name, text, declared, options, find_header)
     separator = shape.dialect.separator
     _check_size(name, text, separator)
     columns, widths = _columns(name, row_blocks(name, text, shape.dialect))

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+from crudsync.errors import InputError
 from crudsync.options import Options
 from crudsync.sources.formats.book import FindHeader
 from crudsync.sources.formats.text_rows import Dialect, split_rows
@@ -31,7 +32,9 @@ class _Score(NamedTuple):
     width: int
 
 
-def detect(text: str, declared: str | None, options: Options, find_header: FindHeader) -> Shape:
+def detect(
+    name: str, text: str, declared: str | None, options: Options, find_header: FindHeader
+) -> Shape:
     """Try each separator on the top of the file, and take the one that gives the best header."""
     sample, quote = text[:_SAMPLE], options.quote or "double"
     separators = [mark for mark in _SEPARATORS if mark in sample] or [","]
@@ -41,7 +44,14 @@ def detect(text: str, declared: str | None, options: Options, find_header: FindH
         _try(sample, Dialect(separator, quote, padded=separator[0] != " "), options, find_header)
         for separator in separators
     ]
-    _, (dialect, header_row, width) = max(tried, key=lambda entry: entry[0])
+    best, (dialect, header_row, width) = max(tried, key=lambda entry: entry[0])
+    fitting = [shape.dialect.separator for score, shape in tried if score[:2] == best[:2]]
+    # With no header to go by, Bolt;1,5 is two cells under either.
+    if options.headers and best.rows_as_wide_as_header and len(fitting) > 1:
+        raise InputError(
+            f"The separator of {name} could be {' or '.join(map(repr, fitting))}.",
+            "Name it with --separator.",
+        )
     if width <= 1:
         return Shape(Dialect(declared or ",", quote), header_row, width)
     rows = split_rows("", sample, dialect._replace(padded=False), strict=False)

@@ -226,3 +226,21 @@ def test_entities_and_bombs_are_refused_within_a_cap_on_memory_and_time(tmp_path
     assert [line.split()[0] for line in printed.splitlines()] == ["refused"] * len(files), printed
     assert "classified" not in printed
     assert "memory" not in printed
+
+
+def test_each_file_of_a_zip_gets_its_own_sheet_option(shop):
+    members = {"a.csv": item("a"), "b.csv": b"Action,label\nADD,metal\n"}
+    assert shop({"a.zip": zipped(members)}, sheet=["a=items", "b=kinds"])[1] == ["a", "metal"]
+
+
+def test_a_folder_of_other_zips_has_nothing_to_merge(tmp_path):
+    (tmp_path / "photos.zip").write_bytes(zipped({"a.png": b"\x89PNG"}))
+    with pytest.raises(crudsync.NoFilesError, match=r"photos\.zip"):
+        crudsync.merge(tmp_path, tmp_path / "all.xlsx")
+
+
+def test_an_output_does_not_replace_an_encrypted_workbook(tmp_path):
+    (tmp_path / "items.csv").write_bytes(item("a"))
+    (tmp_path / "all.xlsx").write_bytes(encrypted("sesame"))
+    with pytest.raises(InputError, match="may hold edits"):
+        crudsync.merge(tmp_path / "items.csv", tmp_path / "all.xlsx")

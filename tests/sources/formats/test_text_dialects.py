@@ -127,8 +127,13 @@ def test_a_separator_at_the_end_of_some_rows_fails_them(rows):
 def test_what_surrounds_the_rows_need_not_end_in_a_separator():
     assert grid_of("id,name\n--,----\n1,a,\n\n(1 rows affected)\n").notes
     assert grid_of("id,name\n1,a,\nTotal,1\n", skip_last=1).notes
-    book = book_of(b"1;a;\n2;b;\n", headers="id,name")
-    assert book.grid(book.tabs[0]).columns == [["1", "2"], ["a", "b"]]
+    assert read("1;a;\n2;b;\n", headers="id,name") == [["1", "a"], ["2", "b"]]
+
+
+def test_without_a_header_two_separators_may_fit():
+    with pytest.raises(InputError, match=r"could be ',' or ';'.*--separator"):
+        read("Bolt;1,5\nNut;2,5\n", headers="name,id")
+    assert read("Bolt;1,5\nNut;2\n", headers="name,id") == [["Bolt", "1,5"], ["Nut", "2"]]
 
 
 @pytest.mark.parametrize(
