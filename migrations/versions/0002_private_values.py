@@ -22,7 +22,10 @@ SELECT m.run, 1000000000 + ROW_NUMBER() OVER (PARTITION BY m.run ORDER BY m.shee
 FROM {marks} m JOIN {sheets} s ON s.run = m.run AND s.sheet = m.sheet
 WHERE m.kind IN ('written', 'orphans')
     AND NOT EXISTS (SELECT 1 FROM {changes} c WHERE c.run = m.run AND c.part > 1000000000)"""
-REMOVE = "DELETE FROM {marks} WHERE kind IN ('written', 'orphans')"
+# A DBA's client may go on after an error, so only what has been moved is removed.
+REMOVE = """\
+DELETE FROM {marks} WHERE kind IN ('written', 'orphans')
+    AND run IN (SELECT run FROM {changes} WHERE part > 1000000000)"""
 
 
 def new_columns() -> dict[str, list[sa.Column[object]]]:
@@ -44,16 +47,20 @@ def new_columns() -> dict[str, list[sa.Column[object]]]:
 def upgrade(schema: str | None) -> None:
     """Adds the columns, and moves the lists that hold values out of crudsync_marks."""
     dialect = op.get_context().dialect
+    send = op.get_context().impl.static_output
+
+    def quoted(table: str) -> str:
+        return dialect.identifier_preparer.format_table(sa.table(table, schema=schema))
+
     for table, columns in new_columns().items():
         for column in columns:
-            op.add_column(table, column, schema=schema)
-    names = {
-        name: dialect.identifier_preparer.format_table(sa.table(f"crudsync_{name}", schema=schema))
-        for name in ("changes", "marks", "sheets")
-    }
+            # Not op.add_column, which says ADD COLUMN. Firebird takes only ADD, as all others do.
+            kind = column.type.compile(dialect)
+            send(f"ALTER TABLE {quoted(table)} ADD {column.name} {kind}")
+    names = {name: quoted(f"crudsync_{name}") for name in ("changes", "marks", "sheets")}
     move = MOVE.format(**names)
     if dialect.name == "mssql":
         # A script is one batch there, which is compiled before its new columns exist.
         move = "EXEC(N'" + move.replace("'", "''") + "')"
-    for statement in (move, REMOVE.format(**names)):
-        op.get_context().impl.static_output(statement)
+    send(move)
+    send(REMOVE.format(**names))
