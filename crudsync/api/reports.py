@@ -77,6 +77,8 @@ def write_reports(
     for name in sorted(paths, key=_is_page):  # A page then tells of a workbook that failed.
         try:
             path = report_path.of_run(name, result.run)
+            if path != name and not context.options.overwrite:  # It had no name to check till now.
+                require_no_pending_edits(path)
             if _is_page(path):
                 context.options.progress(f"Writing {path.name}", 0, None)
                 details = _details(result, context, call)
