@@ -139,6 +139,13 @@ def use_table(backend, table):
     list(backend.write_each(writes))
 
 
+def snapshot(server):
+    for allowed in (0, 1):
+        server.answers["snapshot_isolation_state"] = [[(allowed,)]]
+        with connect(DB) as backend, backend.snapshot():
+            pass
+
+
 def journal(server):
     listed = [(schema, f"crudsync_{name}", "dbo") for name in TABLES for schema in ("dbo", "old")]
     server.answers["FROM sys.tables"] = [[("dbo", "t", "dbo"), *listed]]
@@ -162,7 +169,7 @@ def journal(server):
 
 SCENARIOS = [
     *(plain_table, identity_and_trigger, instead_of_trigger, view, refusal, sequence),
-    *(masked_column, cascade_without_view_definition, new_table, each_type, journal),
+    *(masked_column, cascade_without_view_definition, new_table, each_type, snapshot, journal),
     *journal_scenarios.SCENARIOS,
 ]
 

@@ -49,10 +49,10 @@ _add(
 )
 _add(
     lists.sync,
-    "sync products.csv --db shop.db --missing delete --dry-run",
+    "sync prices.xlsx --db shop.db --missing delete --dry-run",
     "sync kinds parts --from staging.db --db shop.db --missing delete",
 )
-_add(lists.diff, "diff products.csv --db shop.db --out drift.xlsx")
+_add(lists.diff, "diff prices.xlsx --db shop.db --out drift.xlsx")
 _add(files.export, "export products --db shop.db --out products.xlsx")
 _add(
     journal.history,
