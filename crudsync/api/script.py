@@ -25,7 +25,7 @@ def remove_old_scripts(options: Options) -> None:
             with path.open("rb") as file:
                 first_line = file.readline(100)
             if _FIRST_LINE.match(first_line):
-                path.unlink()
+                path.resolve().unlink()
 
 
 def with_scripts(planned: Planned, preview: Result) -> Result:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import batched, chain
 
 from crudsync.databases.catalog import Catalog
 from crudsync.databases.script.steps import (
@@ -26,6 +26,9 @@ from crudsync.model.schema import CASCADING, Column, ForeignKey, Record, Table
 from crudsync.model.values import Gap
 from crudsync.rules import Verb
 from crudsync.script.moves import Move
+
+_MOST_STEPS = 100
+"""A cascade can have more checks than one part of a script could hold."""
 
 
 def finding(table: Table, key: Sequence[int], row: Record) -> Sequence[int]:
@@ -60,7 +63,8 @@ class Tasks:
         for move in moves:
             masked = bool(move.table.masked) or any(each.table.masked for each in move.effects)
             steps = self._change(move) if move.old else self._insert(move)
-            yield Task(_name(move), steps, masked)
+            for some in batched(steps, _MOST_STEPS, strict=False):
+                yield Task(_name(move), some, masked)
         for table, advances in self._explicit.items():
             if advances:
                 yield Task(f"the sequence of {table.label}", list(advances.values()))

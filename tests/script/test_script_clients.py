@@ -125,6 +125,16 @@ def test_the_whole_script_can_follow_one_that_was_cut_short_in_a_session(shop):
     assert shop.rows("t") == (START if shop.dialect == "postgresql" else END)
 
 
+@pytest.mark.only("sqlite")
+def test_a_statement_that_is_cut_short_after_a_rollback_commits_nothing(shop):
+    script = scripted(shop, SHEET, "t").script
+    shop.trigger("t", "DELETE", "SELECT RAISE(ROLLBACK, 'no')")
+    text = script.read_text()
+    script.write_text(text[: text.index("WHERE", text.index('UPDATE "t"'))])
+    run_script(shop.url, script)
+    assert shop.rows("t") == START
+
+
 @pytest.mark.only("postgresql")
 def test_psql_cannot_commit_half_of_it(shop):
     script = scripted(shop, SHEET, "t").script

@@ -45,7 +45,8 @@ def family(db):
 CASCADING = "Action,id,code|DELETE,1,|EDIT,2,z|DELETE,3,"
 
 
-def test_cascades_go_and_come_back(family):
+def test_cascades_go_and_come_back(family, monkeypatch):
+    monkeypatch.setattr("crudsync.script.tasks._MOST_STEPS", 2)
     result = scripted(family, CASCADING, "p", cascade=True)
     there_and_back(family, result, p=[(2, "z")], c=[(3, "z", 3)], g=[(None, 0)] * 3 + [(3, 0)])
 

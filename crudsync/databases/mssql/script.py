@@ -31,6 +31,7 @@ IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
 IF OBJECT_ID('tempdb..#crudsync_script') IS NOT NULL DROP TABLE #crudsync_script;
 IF OBJECT_ID('tempdb..#crudsync_keys') IS NOT NULL DROP TABLE #crudsync_keys;
 GO
+-- A batch runs only if done is the number of the one before it.
 CREATE TABLE #crudsync_script (done int NULL, failed nvarchar(2000) NULL);
 CREATE TABLE #crudsync_keys (number int PRIMARY KEY, value sql_variant NULL);
 INSERT INTO #crudsync_script VALUES (NULL, NULL);

@@ -27,6 +27,7 @@ _START = """\
 -- This ends any transaction that a script which was cut short has left open.
 ROLLBACK;
 SET NAMES utf8mb4;
+-- Nothing runs unless @crudsync_done shows that all before it has ended well.
 SET @crudsync_done = NULL, @crudsync_made = 0, @crudsync_row = 'its start', @crudsync_why = NULL,
   @crudsync_masked = FALSE, @crudsync_autocommit = @@autocommit, @crudsync_mode = @@sql_mode;
 SET SESSION autocommit = 0, foreign_key_checks = 1, unique_checks = 1, sql_safe_updates = 0,

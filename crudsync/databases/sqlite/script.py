@@ -14,7 +14,6 @@ from crudsync.databases.script.writer import (
     Lines,
     ScriptWriter,
     cannot_keep,
-    ended,
 )
 from crudsync.databases.sqlite.literals import SQLiteLiterals
 from crudsync.model.schema import Column, Table
@@ -30,6 +29,7 @@ PRAGMA foreign_keys = ON;
 PRAGMA busy_timeout = {{milliseconds:d}};
 DROP TABLE IF EXISTS temp.crudsync_script;
 DROP TABLE IF EXISTS temp.crudsync_keys;
+-- A step runs only if `done` is the number of the one before it. `failed` names the row.
 CREATE TEMP TABLE crudsync_script (
   done, failed, ended CONSTRAINT the_script_must_run_to_its_end CHECK (ended)
 );
@@ -83,8 +83,12 @@ class SQLiteScript(ScriptWriter):
 
     @override
     def write(self, write: Write) -> Lines:
-        lines = self.statement(write)
-        lines = ended(lines, f"; {self._done('changes() = 1' if write.counted else '')}")
+        # Cut short, a statement loses its conditions. The savepoint then keeps it from committing,
+        # even if an error has ended the transaction.
+        lines = ["SAVEPOINT crudsync;", *self.statement(write)]
+        gate = f"{'  AND' if write.rows else 'WHERE'} {self._all_is_well}"
+        done = self._done("changes() = 1" if write.counted else "")
+        lines.append(f"{gate}; {done} RELEASE crudsync;")
         if write.keeps:
             if write.table.is_view:
                 raise cannot_keep(write.table, write.keeps.column)
@@ -126,14 +130,14 @@ class SQLiteScript(ScriptWriter):
 
     @override
     def new_row(self, write: Write, values: str) -> str:
-        return f"SELECT {values} WHERE {self._all_is_well}"
+        return f"SELECT {values}"
 
     @override
     def filter(self, write: Write, condition: str) -> str:
-        if write.one_of_many:
-            newest = f"SELECT _rowid_ FROM {self.table(write.table)} WHERE {condition}"
-            condition = f"_rowid_ = ({newest} ORDER BY _rowid_ DESC)"
-        return f"{self._all_is_well} AND {condition}"
+        if not write.one_of_many:
+            return condition
+        matches = f"SELECT _rowid_ FROM {self.table(write.table)} WHERE {condition}"
+        return f"_rowid_ = ({matches} ORDER BY _rowid_ DESC)"
 
     @override
     def refers_to(self, column: Column, parent: Column, value: Any) -> str:
