@@ -126,6 +126,7 @@ def test_the_command_of_a_job_applies_just_that_plan(shop):
         ("https://host/a.csv?sig=hunter2", "shop.db", {}),
         ("https://hunter2@host/a.csv", "shop.db", {}),
         ("s3://bucket/a.csv", "shop.db", {"storage_option": {"secret": "hunter2"}}),
+        ("a.csv", "shop.db", {"archive": "az://drop/done?sig=hunter2"}),
         ("kinds", "shop.db", {"from_db": "mysql://ann:hunter2@host/old"}),
         ("a.csv", "shop.db", {"set": ["API Key=hunter2"]}),
         ("a.csv", "shop.db", {"set": {"api_key": "x\nhunter2"}}),
@@ -164,7 +165,7 @@ def test_a_diff_shows_first_what_the_list_lacks(shop):
     assert done.stdout.index("Not in the list") < done.stdout.index("Differences")
     text = text_of(shop.page)
     assert text.startswith("Comparison The database and the list differ")
-    assert "1 Only in the list 1 Different 1 Not in the list" in text
+    assert "1 Only in the list 1 Different 1 Not in the list 0 The same" in text
     assert text.index("peg") < text.index("screw")
     assert not command_on(shop.page)
     crudsync.diff(shop.csv("id|1|2"), shop.url, table="parts", report=shop.page)
@@ -177,3 +178,28 @@ def test_a_sync_has_its_own_command(shop):
     crudsync.sync(source, shop.url, missing="delete", dry_run=True, report=shop.page)
     assert "1 row in the database is not in the list." in text_of(shop.page)
     assert re.fullmatch(r"crudsync sync .* --missing delete --expect \w+", command_on(shop.page))
+
+
+def test_history_has_a_page_and_names(shop):
+    shop.apply("Action,id|DELETE,1", "kinds", cascade=True, note="Ticket 7")
+    found = crudsync.history(shop.url, 1, report=shop.page, parent_names=True)
+    assert found.names == {("parts", "kind_id", 1): "metal"}
+    text = text_of(shop.page)
+    assert text.startswith("History Run 1 applied 2 changes It deleted 1 row. It also deleted 1 l")
+    assert all(part in text for part in ("Ticket 7", "api_key •••", "kind_id 1 (metal)"))
+    shop.undo(1)
+    crudsync.history(shop.url, 1, report=shop.page)
+    assert "Run 2 has since undone it." in text_of(shop.page)
+    with pytest.raises(crudsync.InputError, match="one whole run"):
+        crudsync.history(shop.url, report=shop.page)
+
+
+@pytest.mark.only("sqlite")
+def test_an_undo_has_a_page_and_names(shop):
+    shop.apply("Action,id,kind_id|EDIT,1,2", "parts")
+    there = {"cwd": shop.folder, "CRUDSYNC_DB": "test.db"}
+    assert "1 (metal) → 2 (wood)" in command("history", 1, **there).stdout
+    done = command("undo", 1, "--dry-run", "--report", "page.html", **there)
+    assert "2 (wood) → 1 (metal)" in done.stdout
+    assert "Undoes Run 1" in text_of(shop.page)
+    assert re.fullmatch(r"crudsync undo 1 --db test.db --expect \w+", command_on(shop.page))
