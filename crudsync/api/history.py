@@ -28,6 +28,9 @@ from crudsync.output.records import CHANGES_OF_A_RUN
 from crudsync.rules import Verb
 from crudsync.wording import counted, some_of
 
+_ERASING = "crudsync erasing"
+"""A lock. --forget writes batches and lists anew, which must not bring back what another erased."""
+
 
 @public
 def init(db: Database, *, sql: bool = False, journal_schema: str | None = None) -> results.Journal:
@@ -164,6 +167,7 @@ def _prune(journal: Journal, days: int, confirm: Callable[[int], bool] | None) -
     if confirm and not confirm(old.number):
         raise DeclinedError
     with backend.transaction(write=True):
+        backend.advisory_lock(_ERASING)
         pruning.prune(journal, old)
         backend.commit()
     return old.number
@@ -190,7 +194,7 @@ def _forget(
     backend.erase_thoroughly()
     with backend.transaction(write=True):
         backend.lock_out_other_runs([subject.table or Table(subject.name, subject.label, ())])
-        backend.advisory_lock("crudsync forget")  # Rows of two tables may share a list.
+        backend.advisory_lock(_ERASING)
         erasure = forgetting.plan_erasure(subject, cells)
         if confirm and len(erasure.history.changes) != len(shown.history.changes):
             raise UnavailableError(

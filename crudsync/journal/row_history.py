@@ -46,7 +46,7 @@ class Found(NamedTuple):
 
 @dataclass(eq=False)
 class Life:
-    """One row of the table. If it is deleted and its key is added again, that is the same row."""
+    """One row of the table, which may be deleted and put back."""
 
     changes: list[Found] = field(default_factory=list)
     states: list[Cells] = field(default_factory=list)
@@ -217,6 +217,7 @@ class _Search:
 
         def step(before: Cells, after: Cells) -> Life:
             held = [holders[each].pop(0) for each in self._identities(before) if holders.get(each)]
+            held = [life for life in held if not self._is_replaced(life, before)]
             life, *same = dict.fromkeys(held or [Life()])
             for other in same:  # Two keys have turned out to be one row's.
                 life.changes += other.changes
@@ -239,6 +240,17 @@ class _Search:
         for row in stored:
             step(row, row).is_wanted = True
         return lives
+
+    def _is_replaced(self, life: Life, row: Cells) -> bool:
+        """Whether a row with a deleted row's key is another one, as where ids are used again."""
+        if not _is_deleted(life):
+            return False
+        table, deleted = self._subject.table, life.states[-1]
+        names = [name for unique in (table.uniques if table else ()) for name in unique.columns]
+        return any(
+            name in row and name in deleted and str(row[name]) != str(deleted[name])
+            for name in (*names, *self._cells)
+        )
 
     def _has_the_cells(self, row: Cells) -> bool:
         return all(name in row and test(row[name]) for name, test in self._tests.items())
@@ -268,7 +280,7 @@ def _passing(
 
 
 def _is_deleted(life: Life) -> bool:
-    return bool(life.changes) and not max(life.changes, key=_order).entry.new
+    return bool(life.changes) and not life.changes[-1].entry.new
 
 
 def _order(found: Found) -> tuple[int, int, int]:

@@ -160,7 +160,7 @@ def _batches(
         if len(text) <= limit:
             yield ChangesRow(*head, *names, text.decode(), index)
             continue
-        outline = _outline(stretch.entries[span.start], limit)
+        outline = _outline(stretch, stretch.entries[span.start], limit)
         yield ChangesRow(*head, *names, outline, index, OUTLINE)
         for piece in _pieces(text, limit):
             head = sheet.run, next(parts), sheet.sheet, *table.name
@@ -181,15 +181,20 @@ def _index(stretch: Stretch, changes: Sequence[Change]) -> str | None:
     return index_of(key, before if before == after else before + after)
 
 
-def _outline(fields: Fields, limit: int) -> str:
-    """A change without its long cells, for queries and searches."""
-    entry = Entry(*fields)
+def _outline(stretch: Stretch, fields: Fields, limit: int) -> str:
+    """A change without its long cells, for queries and searches. It keeps its keys."""
+    entry, table = Entry(*fields), stretch.table
+    keys = table.positions(table.referable.union(stretch.key))
     # A character can take six bytes of JSON.
     longest = min(_LONGEST_CELL_OF_AN_OUTLINE, limit // (6 * (len(entry.old) + len(entry.new))))
-    old, new = (
-        [UNKNOWN if isinstance(cell, str | bytes) and len(cell) > longest else cell for cell in row]
-        for row in (entry.old, entry.new)
-    )
+
+    def shortened(position: int, cell: object) -> object:
+        is_long = isinstance(cell, str | bytes) and len(cell) > longest
+        is_key = position in keys and len(str(cell)) <= _LONGEST_CELL_OF_AN_OUTLINE
+        return UNKNOWN if is_long and not is_key else cell
+
+    positions = entry.kept or range(len(table.columns))
+    old, new = (list(map(shortened, positions, row)) for row in (entry.old, entry.new))
     return dumps([(*fields[:2], old, new, *fields[4:])]).decode()
 
 

@@ -89,6 +89,34 @@ def test_a_row_is_told_from_another_that_took_its_old_key(people):
     assert ([row.run for row in both.rows], both.notes[0][:6]) == ([3, 2, 1], "2 rows")
 
 
+def test_a_row_is_told_from_another_that_got_its_id_after_it_was_deleted(people):
+    people.undo(people.apply("Action,id|DELETE,2", "people").run)
+    people.apply("Action,id|DELETE,2", "people")
+    people.apply("Action,id,email|ADD,2,new@x", "people")
+    people.apply("Action,id,city|EDIT,2,Hull", "people")
+    assert (runs_of(people, "email=bob@x"), runs_of(people, "email=new@x")) == ([3, 2, 1], [5, 4])
+    assert forget(people, "email=bob@x").forgotten == 3
+    assert runs_of(people, "id=2") == [5, 4]
+
+
+@pytest.mark.only("postgresql")
+def test_a_change_by_a_login_that_may_not_read_the_primary_key(people, clerk):
+    clerk.use_journal()
+    clerk.grant("SELECT (email, city), UPDATE (city)", "people")
+    run = clerk.apply("Action,email,city|EDIT,bob@x,Hull", "people", key="email").run
+    assert runs_of(people, "id=2") == runs_of(people, "email=bob@x") == [run]
+    assert people.undo(run).ok
+
+
+def test_a_credential_is_masked_and_a_list_records_its_user(db):
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, api_key STRING, pay integer)")
+    crudsync.sync(db.csv("id,api_key,pay|1,hush,5"), db.url, table="t", user="Dee")
+    [row] = history(db, "id=1", table="t", mask="pay").rows
+    assert row.changes == {"api_key": (None, "•••"), "pay": (None, "•••")}
+    assert row.on_behalf_of == "Dee"
+    assert history(db, "id=1", table="t", unmask="api_key").rows[0].changes["api_key"][1] == "hush"
+
+
 def test_a_row_is_found_by_a_column_that_no_run_has_kept(people):
     people.apply("Action,id,city|EDIT,2,Hull", "people")
     assert runs_of(people, "Email=bob@x") == [1]

@@ -191,6 +191,14 @@ def test_a_large_row_is_kept_in_pieces(docs, monkeypatch, change):
     assert crudsync.history(docs.url, 1).rows[2].changes["body"][1] == body
 
 
+@pytest.mark.only("sqlite")
+def test_a_large_row_is_found_by_a_long_key(db, monkeypatch):
+    monkeypatch.setattr(type(db.backend), "journal_bytes", 500)
+    db.sql("CREATE TABLE t (k text PRIMARY KEY, body text)")
+    db.apply([["k", "body"], ["k" * 100, "x" * 1000]], "t", action="add")
+    assert crudsync.history(db.url, table="t", row={"k": "k" * 100}, forget=True).forgotten == 1
+
+
 @pytest.mark.only("mysql")
 def test_a_server_with_small_packets(docs):
     packet = docs.backend.scalar("SELECT @@max_allowed_packet")

@@ -81,10 +81,9 @@ def _forgotten(parts: Iterable[TableChanges], catalog: Catalog) -> Iterator[Chan
         "Its values have been erased from the journal.", "--keep-going restores the other rows."
     )
     for name, entries in by_table.items():
-        table = catalog[name]
         yield ChangeSet(
-            table,
-            table.positions(table.primary_key),
+            catalog[name],
+            (),
             [_OPPOSITES[entry.verb] for entry in entries],
             {},
             [entry.row_number for entry in entries],
