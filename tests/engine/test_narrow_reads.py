@@ -213,6 +213,10 @@ def users(db, clerk):
     )
     clerk.use_journal()
     clerk.grant("SELECT (id, city), UPDATE (city), INSERT (id, city)", "t")
+    if (
+        db.is_oracle_mysql
+    ):  # There, a table that the login cannot see could refer to an indexed city.
+        clerk.grant("REFERENCES", "*.*")
 
 
 @with_logins
@@ -241,7 +245,8 @@ def test_it_is_told_what_a_trigger_may_change_unseen(db, clerk, dry_run):
     db.rewriting_trigger("t", "UPDATE", "salary", "OLD.salary + 1")
     result = clerk.apply("Action,id,city | EDIT,1,Hull", dry_run=dry_run)
     assert result.ok
-    which = db.pick(postgresql="salary, seen", mysql="every column")
+    hides_columns = db.dialect == "mysql" and not db.is_oracle_mysql
+    which = "every column" if hides_columns else "salary, seen"
     assert any(note.startswith(f"This login cannot read {which} of t.") for note in result.notes)
 
 
