@@ -71,9 +71,9 @@ class Archive:
 
     def read(self, part: str) -> bytes:
         """Unpack a whole part."""
-        member = self._members[_key(part)]
-        with self._zip.open(member) as stream:
-            return stream.read(member.file_size + 1)
+        whole = io.BytesIO()  # Unpacking it in one call would take twice the memory.
+        whole.writelines(self.chunks(part))
+        return whole.getvalue()
 
     def chunks(self, part: str) -> Iterator[bytes]:
         """Unpack a part piece by piece."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple, override
@@ -172,9 +173,10 @@ class Book:
         """Read a workbook's sheet now. An error waits until the sheet is asked for."""
         try:
             grid = self.grid(tab)
-        except InputError:
-            return
-        tab.read = lambda find_header: grid
+        except InputError as error:
+            tab.read = partial(_raise, error)
+        else:
+            tab.read = lambda find_header: grid
 
     def hidden_sheet(self, name: str) -> Rows | None:
         """The rows of the sheet of this name, visible or not."""
@@ -214,6 +216,10 @@ class Book:
                 if self.default_table(tab).casefold() == spelling.casefold():
                     return tab
         return None
+
+
+def _raise(error: InputError, find_header: FindHeader) -> Grid:
+    raise error
 
 
 def error_cell(shown: str) -> BadCell:

@@ -17,6 +17,7 @@ from crudsync.sources.formats.book import Grid, early_date, error_cell
 from crudsync.sources.formats.padding import Padding
 
 _RELATIONSHIP = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
+_MANY_ROWS = 100_000
 _EARLIEST = {date: FIRST_WORKBOOK_DATE, datetime: datetime.combine(FIRST_WORKBOOK_DATE, time())}
 
 
@@ -80,15 +81,19 @@ def read_grid(
     `negatives` tells where the negative numbers are: as a date, one reads as a time of day.
     """
     sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+    if len(workbook.sheet_names) == 1 and sheet.height > _MANY_ROWS:
+        workbook.close()  # Frees its shared strings, before Python needs the memory.
     try:
-        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+        if sheet.start == (0, 0):  # This holds no list for each row, but only knows the used area.
+            columns = transposed(sheet.iter_rows(preserve_errors=True, empty_as_none=True))
+        else:
+            columns = transposed(sheet.to_python(False, preserve_errors=True, empty_as_none=True))
     except OverflowError:
         raise InputError(
             f"{label} has a number that is too large for its date or time format.",
             "Excel shows it as ####. Give that cell a number format.",
         ) from None
     del sheet  # Frees calamine's copy of the cells.
-    columns = transposed(rows)
     types = [set(map(type, column)) for column in columns]
     grid = Grid(list(map(_with_bad_cells, columns, types)))
     if any(time in present for present in types):

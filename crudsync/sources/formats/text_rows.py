@@ -35,8 +35,10 @@ def row_blocks(name: str, text: str, dialect: Dialect) -> Iterator[list[list[str
     """
     done = 0
     if _suits_csv(text, dialect):
+        # A StringIO would take four bytes for each character.
+        data = io.BytesIO(text.encode(errors="surrogatepass"))
         reader = csv.reader(
-            io.StringIO(text, newline=""),
+            io.TextIOWrapper(data, "utf-8", "surrogatepass", newline=""),
             delimiter=dialect.separator,
             skipinitialspace=dialect.padded,
             strict=True,

@@ -116,14 +116,20 @@ class _Workbook:
         mended = xml.mended()
         if mended:
             values = calamine.open_workbook(self._archive, {part: mended})
-        grid = calamine.read_grid(values, name, label, xml.negative_cells)
-        grid.sums = xml.sums(list(self._tables(part)))
-        grid.hidden_rows = xml.hidden_rows()
-        grid.merged = xml.merged_areas()
-        calamine.pad(grid, xml.padded_cells(self._paddings))
+        sums, hidden = xml.sums(list(self._tables(part))), xml.hidden_rows()
+        merged, padded = xml.merged_areas(), xml.padded_cells(self._paddings)
         formulas = xml.formulas_without_result(self._uncalculated)
+        del data, xml, mended  # The XML takes as much memory as the cells will.
+        grid = calamine.read_grid(values, name, label, partial(self._negative_cells, part, label))
+        grid.sums, grid.hidden_rows, grid.merged = sums, hidden, merged
+        calamine.pad(grid, padded)
         grid.put_all([(row, column, NO_RESULT) for row, column in formulas])
         return grid
+
+    def _negative_cells(self, part: str, label: str) -> list[tuple[int, int]]:
+        xml = SheetXml(self._archive.read(part))
+        xml.check_size(label)
+        return xml.negative_cells()
 
 
 def _parse(model: Any, element: Element, **overrides: object) -> Any:
@@ -168,4 +174,5 @@ def _open_values(archive: Archive) -> tuple[CalamineWorkbook, list[int]]:
         if count and int(count[1]) > max(len(strings), 1_000_000):
             raise ValueError("it declares more text than it holds")
         sizes = list(map(len, _END_OF_STRING.split(strings)))
+        del strings
     return calamine.open_workbook(archive), sizes
