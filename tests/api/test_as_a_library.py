@@ -34,9 +34,9 @@ def apply(t, source, **options):
 
 
 def test_a_list_of_dicts_is_previewed_applied_and_undone(t):
-    rows = [{"Action": "ADD", "id": 1, "name": "a"}, {"Action": "ADD", "id": Decimal(2)}]
+    rows = [{"Action": "ADD", "name": "a"}, {"Action": "ADD", "name": Decimal(2), "id": None}]
     result = apply(t, rows, expect=apply(t, rows, dry_run=True).plan)
-    assert t.rows("t") == [(1, "a"), (2, None)]
+    assert t.rows("t") == [(1, "a"), (2, "2")]
     assert crudsync.history(t.url).runs[0].files == ["<rows>"]
     t.undo(result.run)
     assert t.rows("t") == []

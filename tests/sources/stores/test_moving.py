@@ -219,3 +219,12 @@ def test_other_stores_refuse_before_anything_is_changed(job):
     with pytest.raises(InputError, match="--archive cannot move files in the store of http"):
         job.run()
     assert query(job.db, "SELECT count(*) FROM items") == [(2,)]
+
+
+@only("Ftp")
+def test_a_page_shows_no_password_of_a_folder(job, store, tmp_path):
+    job.put("a.csv", adding(3))
+    folder_url = store.url("done").replace("@", ":hush@", 1)
+    job.run(archive=folder_url, dry_run=True, per_file=False, report=tmp_path / "plan.html")
+    page = (tmp_path / "plan.html").read_text(encoding="utf-8")
+    assert ("--archive" in page, "hush" in page) == (True, False)
