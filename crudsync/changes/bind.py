@@ -81,7 +81,7 @@ def bind(
     change_set = with_default_keys(change_set, sheet)
     change_set = change_set.with_problems(_empty_rows(change_set, known.indexes))
     change_set = _with_keys_as_stored(change_set, catalog)
-    change_set = change_set.with_problems(_cascades_through_view(change_set, catalog))
+    change_set = change_set.with_problems(cascades_through_view(change_set, catalog))
     blanks = 0
     if options.blank == "null":
         change_set = with_blanks_as_null(change_set, sheet, known.indexes)
@@ -208,9 +208,7 @@ def _empty_rows(change_set: ChangeSet, copied: Set[int]) -> Iterator[tuple[int, 
             yield index, change_set.problem(index, message, None, *change_set.letters)
 
 
-def _cascades_through_view(
-    change_set: ChangeSet, catalog: Catalog
-) -> Iterator[tuple[int, Problem]]:
+def cascades_through_view(change_set: ChangeSet, catalog: Catalog) -> Iterator[tuple[int, Problem]]:
     """Through a view, there is no telling which rows a cascade would reach."""
     key = {column.name for column in change_set.table.at(change_set.key)}
     failed = set(change_set.problems)
