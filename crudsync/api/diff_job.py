@@ -35,7 +35,8 @@ class DiffJob:
         """The work of a `sync`, without its guards."""
         work = self.job.prepare(new_tables)
         completed = partial(_as_differences, work)
-        return replace(work, snapshot=_WithoutConstraints, objection=None, completed=completed)
+        unguarded = replace(work, prior_outcomes={}, objection=None, snapshot=_WithoutConstraints)
+        return replace(unguarded, completed=completed)
 
 
 class _WithoutConstraints(DatabaseSnapshot):

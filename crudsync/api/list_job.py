@@ -14,7 +14,7 @@ from crudsync.api.list_rows import ListRows
 from crudsync.api.reading import Download, download
 from crudsync.api.sheet_job import find_tables, read_files
 from crudsync.background import Background
-from crudsync.changes.bind import BoundSheet
+from crudsync.changes.bind import BoundSheet, cascades_through_view
 from crudsync.changes.headers import position_of, require_columns
 from crudsync.changes.lists import lines
 from crudsync.changes.lists.compare import Comparison, compare_all
@@ -184,11 +184,17 @@ class ListJob:
             records.clear()  # There is no run to record.
         notes = [note for each in self.lists for note in each.notes]
         notes += [note for each in comparisons for note in each.missing.notes]
-        options = self.context.options
+        options, catalog = self.context.options, self.context.catalog
+        # A missing row goes first, as a listed one may be about to take its unique values.
+        stage = [*missing, *(part.change_set for part in parts)]
+        unsafe = {
+            each: {index: [problem] for index, problem in cascades_through_view(each, catalog)}
+            for each in stage
+        }
         return Work(
-            # A missing row goes first, as a listed one may be about to take its unique values.
-            [[*missing, *(part.change_set for part in parts)]],
+            [stage],
             records,
+            unsafe,
             notes=list(dict.fromkeys(notes)),
             files=[FileWork(source.name, own, None) for source, own in by_file.items()],
             objection=lambda plan: next(objections(comparisons, options, plan), None),

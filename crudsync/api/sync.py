@@ -31,8 +31,11 @@ from crudsync.options import (
     SyncOptions,
     checked,
 )
+from crudsync.options.keywords import ReadingOptions
 from crudsync.roundtrip.pending_edits import require_no_pending_edits
 from crudsync.workbooks.output_file import check_target
+
+_ONLY_FOR_FILES = (*ReadingOptions.__annotations__, "blank", "archive", "rejects")
 
 
 @public
@@ -86,10 +89,14 @@ def _checked(given: Mapping[str, Any], taken: type) -> Options:
     if isinstance(scope, Mapping):
         scope = [f"{name}={'NULL' if value is None else value}" for name, value in scope.items()]
     options = checked({**given, "scope": scope, "blank": given.get("blank") or "null"}, taken)
-    if options.from_db is not None and options.create:
-        raise InputError("--from cannot be used with --create.", "Make the table first.")
     if options.from_db is None:
         return options
+    if options.create:
+        raise InputError("--from cannot be used with --create.", "Make the table first.")
+    for name in _ONLY_FOR_FILES:
+        if given.get(name) and name not in ("table", "null_word"):
+            flag = name.replace("_", "-")
+            raise InputError(f"--{flag} is for files, and --from reads tables.", "Leave it out.")
     # A credential stays masked under another name.
     renamed = [new for old, new in options.map.items() if holds_credential(old, Kind.TEXT)]
     return replace(options, mask=[*options.mask, *set(renamed).difference(options.unmask)])

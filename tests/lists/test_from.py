@@ -222,3 +222,30 @@ def test_memory_does_not_grow_with_the_rows_that_agree(tmp_path):
         return most
 
     assert peak(20_000) * 1.5 > peak(80_000)
+
+
+@pytest.mark.only("sqlite")
+@pytest.mark.parametrize("stored", [UUID, UUID[::-1]])
+def test_keys_that_are_equal_once_converted_fail(db, other, stored):
+    db.sql(
+        "CREATE TABLE t (k uuid PRIMARY KEY, n integer)", f"INSERT INTO t VALUES ('{stored}', 1)"
+    )
+    other.sql("CREATE TABLE t (k uuid PRIMARY KEY, n integer)")
+    other.sql(f"INSERT INTO t VALUES ('{UUID}', 1), ('{UUID.upper()}', 2)")
+    assert "the same key" in reasons(sync(other, db, missing="keep"))
+
+
+@pytest.mark.only("sqlite")
+def test_a_credential_stays_masked_under_another_name(db, other):
+    db.sql("CREATE TABLE t (id integer PRIMARY KEY, p varchar(9))")
+    other.sql("CREATE TABLE t (id integer PRIMARY KEY, password text)")
+    other.sql("INSERT INTO t VALUES (1, 'hunter2'), (2, 'hunter2 and more')")
+    result = sync(other, db, map="password=p", keep_going=True)
+    assert db.rows("t") == [(1, "hunter2")]
+    assert "hunter2" not in str(result.rows)
+
+
+@pytest.mark.parametrize("option", [{"trim": True}, {"blank": "keep"}, {"create": True}])
+def test_options_for_files_are_refused(other, option):
+    with pytest.raises(InputError, match="--from"):
+        sync(other, other, **option)

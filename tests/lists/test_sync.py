@@ -1,5 +1,9 @@
 """`sync` of files: what it adds and edits, and what it makes of blanks and keys."""
 
+import re
+import sqlite3
+from contextlib import closing
+
 import openpyxl
 import pytest
 from harness import failures
@@ -203,3 +207,28 @@ def test_rows_that_the_database_refuses_are_traced(db):
     result = sync(db, "id,n|1,1|2,-2|4,4", missing="delete", keep_going=True)
     assert [row.outcome for row in result.rows] == ["skipped", "failed", "applied", "applied"]
     assert db.rows("t") == [(1, 1), (2, 2), (4, 4)]
+
+
+@pytest.mark.only("sqlite", "postgresql", "mysql")
+def test_a_missing_row_of_a_view_does_not_cascade_unseen(shop):
+    shop.sql("CREATE VIEW t AS SELECT id, name FROM kinds")
+    assert diff(shop, "id|1", key="id").exit_code == 5
+    result = sync(shop, "id|1", key="id", missing="delete", cascade=True)
+    assert "It could cascade to parts unseen." in reasons(result)
+
+
+@pytest.mark.only("postgresql", "mysql")
+def test_a_login_needs_rights_only_on_the_lists_columns(t, clerk):
+    clerk.grant("SELECT (id, name), UPDATE (name)", "t")
+    clerk.use_journal()
+    assert crudsync.sync(t.csv("id,name|1,a|2,x|3,c", "t.csv"), clerk.url).counts.applied == 1
+
+
+@pytest.mark.only("sqlite")
+def test_a_list_of_dicts_and_a_script(t):
+    script = t.folder / "sync.sql"
+    rows = [{"id": 1, "name": None}, {"id": 4, "name": "d"}]
+    assert sync(t, rows, missing="delete", script=script).counts.planned == 4
+    with closing(sqlite3.connect(t.url)) as connection:
+        connection.executescript(re.sub(r"(?m)^\..*", "", script.read_text("utf-8")))
+    assert t.rows("t") == [(1, None, 1), (4, "d", 7)]

@@ -173,13 +173,17 @@ def _check_keys(
     rows = [row for row in rows if is_whole(row.key) and row.index not in row.change_set.skipped]
     firsts = first_equals(backend, table.at(terms.key), [row.key for row in rows])
     for row, first in zip(rows, map(rows.__getitem__, firsts)):
-        for one, other in ((row, first), (first, row)) if first.key != row.key else ():
-            if one.change_set.row_numbers[one.index] is None:
-                one.fail(_same_key(table, terms.key, other.cells), ONCE)
-            else:
-                one.problem = key_twice(one.change_set, one.index, other.change_set, other.index)
-        stored_key = key_of(row.stored[0]) if len(row.stored) == 1 else row.key
-        if stored_key != row.key and stored_key not in left:  # Another listed row is equal to it.
+        # Sifting has seen to a sheet's equal keys. A table's may be equal only once converted.
+        in_table = row.change_set.row_numbers[row.index] is None
+        if first is not row and in_table:
+            row.fail(_same_key(table, terms.key, first.cells), ONCE)
+            first.fail(_same_key(table, terms.key, row.cells), ONCE)
+        elif first is not row:
+            row.problem = key_twice(row.change_set, row.index, first.change_set, first.index)
+            first.problem = key_twice(first.change_set, first.index, row.change_set, row.index)
+        if len(row.stored) != 1 or key_of(row.stored[0]) in left:
+            continue
+        if in_table or key_of(row.stored[0]) != row.key:  # Another listed row agrees with it.
             row.fail(_same_key(table, terms.key, row.stored[0]), ONCE, *terms.key)
 
 
