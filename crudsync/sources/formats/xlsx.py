@@ -107,9 +107,10 @@ class _Workbook:
             xml.check_size(label)
         except InputError as too_large:
             error = too_large
-        values, text_sizes = self._values.result()
-        if max(text_sizes, default=0) * (len(data) // _SMALLEST_CELL) > MAX_UNPACKED_BYTES:
-            check_repeated_text(label, xml.shared_text_size(text_sizes))
+        values, longest_text = self._values.result()
+        if longest_text * (len(data) // _SMALLEST_CELL) > MAX_UNPACKED_BYTES:
+            sizes = list(map(len, _END_OF_STRING.split(self._archive.read(_STRINGS))))
+            check_repeated_text(label, xml.shared_text_size(sizes))
         if error:
             top = calamine.open_workbook(self._archive, {part: xml.top()})
             return Grid(calamine.read_grid(top, name, label).columns, error=error)
@@ -164,15 +165,15 @@ def _paddings(archive: Archive) -> dict[int, Padding]:
     return by_style
 
 
-def _open_values(archive: Archive) -> tuple[CalamineWorkbook, list[int]]:
-    """The workbook in calamine, and about how many bytes each of its shared strings has."""
-    sizes = []
+def _open_values(archive: Archive) -> tuple[CalamineWorkbook, int]:
+    """The workbook in calamine, and a length that none of its shared strings exceeds."""
+    longest = 0
     # calamine unpacks the strings without bound, and makes room for the count that they declare.
     if _STRINGS in archive:
         strings = archive.read(_STRINGS)
         count = re.search(rb"uniqueCount=.(\d+)", strings[:2000])
         if count and int(count[1]) > max(len(strings), 1_000_000):
             raise ValueError("it declares more text than it holds")
-        sizes = list(map(len, _END_OF_STRING.split(strings)))
+        longest = max(map(len, strings.split(b"</si>")))
         del strings
-    return calamine.open_workbook(archive), sizes
+    return calamine.open_workbook(archive), longest
