@@ -8,7 +8,7 @@ from crudsync.databases.catalog import Catalog
 from crudsync.model.changes import Orphan
 from crudsync.model.plan import Batch, Change, GeneratedKey, Plan
 from crudsync.model.schema import ForeignKey, Record, Table, picker
-from crudsync.model.values import UNKNOWN, UNREAD, Gap
+from crudsync.model.values import UNKNOWN, Gap
 from crudsync.rules import Verb
 
 
@@ -37,7 +37,6 @@ def outlook_before_writing(catalog: Catalog, plan: Plan) -> UndoOutlook:
                 )
     for batch in plan.batches:
         obstacles += _in_new_rows(catalog, batch)
-        obstacles += _in_updates(batch)
     for cause in dict.fromkeys(cause for cause, _ in plan.effects):
         obstacles += _in_a_cascade(cause)
     if orphans and not catalog.backend.restores_orphans:
@@ -102,21 +101,6 @@ def _in_the_table(catalog: Catalog, table: Table, changes: Sequence[Change]) -> 
             one_way = table.fires(verb, "INSTEAD") and not table.fires(opposite, "INSTEAD")
             if verb in verbs and needed and one_way:
                 yield f"{table.label} has a trigger for {verb}s, and none for {opposite}s."
-
-
-def _in_updates(batch: Batch) -> Iterator[str]:
-    """A row that keeps none of its keys is deleted and added again, which takes all its cells."""
-    if not batch.changes[0].change_set.set_values:
-        return  # Nothing else changes the key that a row was found by.
-    table = batch.table
-    keys = [batch.key, *(table.positions(unique.columns) for unique in table.uniques)]
-    picks = [picker(key) for key in keys if key]
-    for change in batch.changes:
-        if change.old and change.new and picks[0](change.old) != picks[0](change.new):
-            held = (pick(change.old) for pick in picks if pick(change.old) == pick(change.new))
-            if UNREAD in change.old and not any(map(_is_a_value, held)):
-                yield f"it changes every key of a row of {table.label} that was not read whole."
-                return
 
 
 def _in_new_rows(catalog: Catalog, batch: Batch) -> Iterator[str]:
