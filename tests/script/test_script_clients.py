@@ -151,7 +151,7 @@ def test_nothing_runs_after_the_client_has_connected_again(shop):
     text = script.read_text()
     at = text.rindex("DELIMITER //" if "DELIMITER" in text else "\n\n", 0, text.index("t id 4"))
     script.write_text(f"{text[:at]}\nconnect;\n{text[at:]}")
-    stops(shop, script, "a lost connection", "source")
+    assert "The connection was lost." in run_script(shop.url, script, "source").errors
     assert shop.rows("t") == START
 
 

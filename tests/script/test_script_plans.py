@@ -184,7 +184,9 @@ def test_a_sequence_is_moved_on_and_never_back(db):
         "CREATE SEQUENCE s", f"CREATE TABLE t (id integer DEFAULT {default} PRIMARY KEY, n integer)"
     )
     for given in (1, 7, 3):
-        commits(db, scripted(db, f"Action,id,n|ADD,{given},0", "t").script)
+        script = scripted(db, f"Action,id,n|ADD,{given},0", "t").script
+        assert "`shop`" not in script.read_text()
+        commits(db, script)
         db.sql("INSERT INTO t (n) VALUES (1)")
     assert db.rows("t", "id") == [(1,), (2,), (3,), (7,), (8,), (9,)]
 

@@ -21,7 +21,7 @@ from crudsync.databases.script.writer import (
     indented,
 )
 from crudsync.databases.set_based import SetBased
-from crudsync.model.schema import Table
+from crudsync.model.schema import Column, Table
 
 _START = """\
 -- This ends any transaction that a script which was cut short has left open.
@@ -35,8 +35,9 @@ SET SESSION autocommit = 0, foreign_key_checks = 1, unique_checks = 1, sql_safe_
   sql_mode = {mode}, @crudsync_done = 0;"""
 
 _MESSAGE = (
-    f"CONCAT_WS('', '{STOPPED} at ', "
-    "IFNULL(@crudsync_row, 'a lost connection'), ': ', @crudsync_why)"
+    "IF(@crudsync_row IS NULL,\n"
+    "  'The connection was lost. All of the script was committed or none of it.',\n"
+    f"  CONCAT_WS('', '{STOPPED} at ', @crudsync_row, ': ', @crudsync_why))"
 )
 
 _BEFORE_A_BLOCK = f"""\
@@ -113,7 +114,7 @@ class _Script(ScriptWriter):
             column = write.keeps.column
             if not (column.identity or column.sequence):
                 raise cannot_keep(write.table, column)
-            value = "LAST_INSERT_ID()" if column.identity else f"LASTVAL({column.sequence})"
+            value = "LAST_INSERT_ID()" if column.identity else f"LASTVAL({self._sequence(column)})"
             lines += self._run([f"SET {self.variable(write.keeps)} = {value}"], "ROW_COUNT() = 0")
         return lines
 
@@ -133,7 +134,13 @@ class _Script(ScriptWriter):
 
     @override
     def advance(self, advance: Advance) -> Lines:
-        return self._run([f"DO SETVAL({advance.column.sequence}, {advance.highest})"])
+        return self._run([f"DO SETVAL({self._sequence(advance.column)}, {advance.highest})"])
+
+    def _sequence(self, column: Column) -> str:
+        assert column.sequence
+        if self._names_schemas:
+            return column.sequence
+        return column.sequence.removeprefix(f"{self.name(self.tables[0].name.schema)}.")
 
     @override
     def create(self, table: Table) -> Lines:
