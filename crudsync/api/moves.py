@@ -10,17 +10,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from crudsync.api.context import Context
+from crudsync.api.reports import workbook_tabs
 from crudsync.changes.bind import BoundSheet
 from crudsync.errors import CrudsyncError, DeclinedError, InputError, PlanChangedError
 from crudsync.model.results import FileResult, Outcome, Result, RowGroup, Status, no_progress
-from crudsync.model.sheets import Source
+from crudsync.model.sheets import Sheet, Source
 from crudsync.options import Options
 from crudsync.roundtrip.report import write_report
 from crudsync.sources.stores.moving import Report, StoredFile, moving_as_group
 from crudsync.sources.stores.store import ChangedError
 from crudsync.wording import some_of
 
-type _Tabs = list[tuple[BoundSheet, RowGroup]]
+type _Tabs = list[tuple[Sheet, list[str | None], RowGroup]]
 
 
 def reject(source: Source, reason: str) -> None:
@@ -35,15 +36,15 @@ def reject_failed(result: Result, sheets: Sequence[BoundSheet], options: Options
 
     `sheets` are those that the result's first groups of rows belong to.
     """
-    if not options.rejects or options.is_preview:
+    if result.ok or not options.rejects or options.is_preview:
         return
     if isinstance(result.error, DeclinedError | PlanChangedError):
         return
     outcomes = {file.file: file for file in result.files}
     tried: dict[Source, _Tabs] = {}
-    for sheet, rows in zip(sheets, result.groups):
-        if not outcomes[sheet.sheet.source.name].passed_over:
-            tried.setdefault(sheet.sheet.source, []).append((sheet, rows))
+    for sheet, columns, rows in workbook_tabs(sheets, result):
+        if not outcomes[sheet.source.name].passed_over:
+            tried.setdefault(sheet.source, []).append((sheet, columns, rows))
     for source, tabs in tried.items():
         if outcomes[source.name].error:
             _reject_for_rows(source, tabs, result)
@@ -56,20 +57,14 @@ def _reject_for_rows(source: Source, tabs: _Tabs, result: Result) -> None:
     assert isinstance(source.stored, StoredFile)
     with suppress(CrudsyncError, OSError), TemporaryDirectory(prefix="crudsync-") as folder:
         path = Path(folder, "report.xlsx")
-        write_report(path, [(s.sheet, _columns(s), rows) for s, rows in tabs], result, no_progress)
+        write_report(path, tabs, result, no_progress)
         source.stored.report = Report(".report.xlsx", path.read_bytes())
         return
     lines = [f"Run {result.run} applied the rows that are not listed here."] if result.run else []
-    for sheet, rows in tabs:
+    for sheet, _, rows in tabs:
         for row in rows.where(Outcome.FAILED):
-            lines.append(f"{sheet.sheet.label}, {row.cell or f'row {row.row}'}: {row.reason}")
+            lines.append(f"{sheet.label}, {row.cell or f'row {row.row}'}: {row.reason}")
     reject(source, "\n".join(lines))
-
-
-def _columns(sheet: BoundSheet) -> list[str | None]:
-    """The table's column for each header."""
-    names = list(sheet.change_set.table.position)
-    return [names[target.position] if target else None for target in sheet.targets]
 
 
 def _move_together(options: Options) -> bool:

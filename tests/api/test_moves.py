@@ -307,3 +307,17 @@ def test_what_a_kill_leaves_of_a_list_is_not_taken_for_all_of_it(moved):
         drop_list()
     assert sync().ok
     assert (files(), names()) == (["done/a.csv", "done/b.csv"], ["bolt", "NUT"])
+
+
+def test_the_report_has_the_real_key_of_a_placeholder():
+    drop("a.csv", "ADD,@new,a", BAD)
+    run(keep_going=True)
+    assert openpyxl.load_workbook("bad/a.csv.report.xlsx").active["B2"].value == "3"
+
+
+def test_rows_that_no_workbook_can_hold_are_reported_as_text(monkeypatch):
+    monkeypatch.setattr("crudsync.roundtrip.report.MAX_ROWS", 2)
+    drop("a.csv", GOOD, BAD)
+    run(keep_going=True)
+    report = Path("bad/a.csv.report.txt").read_text()
+    assert ("Run 1 applied" in report, "B3: No row has this key." in report) == (True, True)

@@ -147,7 +147,7 @@ def main():
     parser.add_argument("--kills", type=int, default=200, help="for each store")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    logging.disable(logging.INFO)  # The servers log every request.
     processes.set_forkserver_preload(PRELOADED)
     failed = False
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
