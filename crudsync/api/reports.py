@@ -15,8 +15,8 @@ from crudsync.changes.placeholder_cells import with_real_keys
 from crudsync.databases.catalog import Catalog
 from crudsync.errors import CrudsyncError
 from crudsync.libraries import import_library
-from crudsync.model.results import History, Result, Status
-from crudsync.model.sheets import Source
+from crudsync.model.results import History, Result, RowGroup, Status
+from crudsync.model.sheets import Sheet, Source
 from crudsync.options import StrPath
 from crudsync.output.page_rows import select
 from crudsync.output.verdict import new_runs
@@ -84,7 +84,7 @@ def write_reports(
                 details = _details(result, context, call)
                 _write_page(path, result, context.catalog, context.options.all, **details)
             elif sheets:
-                _write_workbook(path, result, sheets, context)
+                write_report(path, workbook_tabs(sheets, result), result, context.options.progress)
             else:
                 note = "No report was written, as no sheet was read."
                 result = replace(result, notes=list(dict.fromkeys([*result.notes, note])))
@@ -137,16 +137,17 @@ def _details(result: Result, context: Context, call: Call | None) -> dict[str, A
     return details
 
 
-def _write_workbook(
-    path: Path, result: Result, sheets: Sequence[BoundSheet], context: Context
-) -> None:
+def workbook_tabs(
+    sheets: Sequence[BoundSheet], result: Result
+) -> list[tuple[Sheet, list[str | None], RowGroup]]:
+    """What `write_report` takes: each sheet, its headers' columns, and its rows' results."""
     tabs = []
     with_keys = with_real_keys(sheets, result.groups)
     for sheet, cells, rows in zip(sheets, with_keys, result.groups):
         names, targets = list(sheet.change_set.table.position), sheet.targets
         columns = [names[target.position] if target else None for target in targets]
         tabs.append((cells, columns, rows))
-    write_report(path, tabs, result, context.options.progress)
+    return tabs
 
 
 def _without_report(result: Result, cause: Exception) -> Result:
