@@ -176,6 +176,7 @@ class ExportColumn:
     """The keys, or the names, of a small lookup table that the column refers to."""
     parents: Mapping[Value, Value] | None = None
     """Where the column has names in place of a foreign key: the key that each name stands for."""
+    masked: bool = False
 
 
 @dataclass(frozen=True, slots=True)

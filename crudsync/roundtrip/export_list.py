@@ -17,6 +17,7 @@ from crudsync.convert.cells import quoted
 from crudsync.errors import InputError
 from crudsync.libraries import import_library
 from crudsync.model.changes import shown
+from crudsync.model.masking import MASK
 from crudsync.model.sheets import ExportTable, Source
 from crudsync.model.values import BLANK, Kind, Value, ValueType, plain
 from crudsync.options import Options
@@ -169,11 +170,14 @@ def _check_by_reading(
             if index in problems:
                 instead = problems[index].message
             cell = _located(table, index, column.name)
-            raise InputError(f"{cell} would not come back from {source.name}. {instead}")
+            message = f"{cell} would not come back from {source.name}."
+            raise InputError(message if column.masked else f"{message} {instead}")
 
 
 def _located(table: ExportTable, index: int, name: str) -> str:
     """A cell for a message, such as: In parts, name 'x' of id 3."""
-    row = dict(zip((column.name for column in table.columns), table.rows[index]))
-    key = " and ".join(f"{part} {shown(row[part])}" for part in table.key) or f"row {index + 1}"
-    return f"In {table.name}, {name} {shown(row[name])} of {key}"
+    cells = {}
+    for column, value in zip(table.columns, table.rows[index]):
+        cells[column.name] = f"{column.name} {MASK if column.masked else shown(value)}"
+    key = " and ".join(cells[part] for part in table.key) or f"row {index + 1}"
+    return f"In {table.name}, {cells[name]} of {key}"

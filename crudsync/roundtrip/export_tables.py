@@ -98,7 +98,9 @@ def _is_read_only(column: Column) -> bool:
 def _described(table: Table, column: Column) -> ExportColumn:
     has_default = table.defaults[table.position[column.name]] is not None
     required = not (column.nullable or has_default)
-    return ExportColumn(column.name, column.type, required, _is_read_only(column))
+    return ExportColumn(
+        column.name, column.type, required, _is_read_only(column), masked=column.masked
+    )
 
 
 def _parent_key(catalog: Catalog, table: Table, column: Column) -> tuple[Table, Column] | None:
