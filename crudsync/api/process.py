@@ -1,4 +1,4 @@
-"""Ctrl-C and the commit. Only the command line may change how signals are handled."""
+"""Keeps Ctrl-C from hiding whether a run was committed."""
 
 import signal
 import sys
@@ -15,26 +15,27 @@ _ASK_HISTORY = "`crudsync history` tells whether the run was applied."
 class Interrupts:
     """From the commit on, Ctrl-C must wait: the user has to learn that the run was applied.
 
-    In a caller's process it cannot be made to wait, so there the KeyboardInterrupt gets a note.
+    In a caller's process it waits for the commit alone, and a later KeyboardInterrupt gets a note.
     """
 
     def __init__(self) -> None:
         self.pending = False
         self._held: list[signal.Signals] = []
         """The signals that would raise KeyboardInterrupt, and that are being held back."""
-        self._may_handle = owns_process() and threading.current_thread() is threading.main_thread()
+        self._on_main_thread = threading.current_thread() is threading.main_thread()
+        self._owns_process = self._on_main_thread and owns_process()
         self._began_commit = False
         self._report_unraisable = sys.unraisablehook
 
     def __enter__(self) -> Interrupts:
-        if self._may_handle:
+        if self._owns_process:
             sys.unraisablehook = self._catch_swallowed
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, KeyboardInterrupt) and self._began_commit:
             error.add_note(f"crudsync had begun to commit. {_ASK_HISTORY}")
-        if self._may_handle:
+        if self._owns_process:
             sys.unraisablehook = self._report_unraisable
         self.release()
 
@@ -60,12 +61,16 @@ class Interrupts:
 
         if self.pending:
             raise KeyboardInterrupt
-        if self._may_handle:
+        if self._on_main_thread:
             stops = (signal.SIGINT, signal.SIGTERM)
             self._held = [s for s in stops if signal.getsignal(s) is signal.default_int_handler]
         self._handle_with(first)
         self._began_commit = True
-        yield
+        try:
+            yield
+        finally:
+            if not self._owns_process:
+                self.release()
         self._handle_with(lambda *_: setattr(self, "pending", True))
 
     def release(self) -> None:

@@ -153,9 +153,8 @@ def test_a_connection_is_no_database():
 
 
 def process_settings():
-    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
     collector = gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()
-    return collector, sys.getswitchinterval(), sys.unraisablehook, handlers, id(warnings.filters)
+    return collector, sys.getswitchinterval(), sys.unraisablehook, id(warnings.filters)
 
 
 def test_the_process_is_left_alone_at_every_moment(t):
@@ -182,14 +181,28 @@ def test_the_process_is_left_alone_at_every_moment(t):
 
 
 @on_sqlite
-def test_ctrl_c_in_a_commit_says_that_it_may_have_happened(t, monkeypatch):
+def test_ctrl_c_is_held_back_for_the_commit_and_no_longer(t, monkeypatch):
+    commit = type(t.backend).commit
+
     def interrupted(backend):
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
+        commit(backend)
+
+    def while_reporting(step, *_):
+        if step == "Saving the workbook":
+            signal.raise_signal(signal.SIGINT)
 
     crudsync.init(t.url)
-    monkeypatch.setattr(type(t.backend), "commit", interrupted)
-    with pytest.raises(KeyboardInterrupt, match="had begun to commit"):
-        apply(t, io.BytesIO(CSV))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(type(t.backend), "commit", interrupted)
+            assert apply(t, io.BytesIO(CSV)).run == 1
+        report = t.folder / "report.xlsx"
+        with pytest.raises(KeyboardInterrupt, match="had begun to commit"):
+            apply(t, io.BytesIO(CSV), again=True, report=report, progress=while_reporting)
+    finally:
+        assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
 
 
 SETTINGS = {
