@@ -220,7 +220,7 @@ _OTHER_ARGUMENTS: Mapping[str, Callable[[str, object], object]] = {
     **dict.fromkeys(("out", "directory"), check_path),
     **dict.fromkeys(("tables", "columns"), check_names),
     **dict.fromkeys(("prune", "limit"), check_count),
-    **dict.fromkeys(("empty", "sql", "forget"), check_switch),
+    **dict.fromkeys(("empty", "sql", "forget", "names"), check_switch),
     "where": check_text,
     "db": check_database,
     "run": check_run_number,
