@@ -5,6 +5,7 @@ import tracemalloc
 from contextlib import closing
 
 import pytest
+from column_types import FAMILIES, Sampler, types_of
 from harness import Database
 from list_support import reasons
 
@@ -249,3 +250,14 @@ def test_a_credential_stays_masked_under_another_name(db, other):
 def test_options_for_files_are_refused(other, option):
     with pytest.raises(InputError, match="--from"):
         sync(other, other, **option)
+
+
+@pytest.mark.only(*TUNED)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_type_arrives_as_it_is_stored(db, family):
+    types = types_of(db, family)
+    source, t = Sampler(db, types, "source").fill(), Sampler(db, types)
+    result = sync(db, db, "source", table="t")
+    assert (reasons(result), t.stored()) == ("", source.stored())
+    assert crudsync.diff("source", db.url, from_db=db.url, table="t").exit_code == 0
+    assert crudsync.diff(db.csv(t.sheet("")), db.url, table="t").exit_code == 0
