@@ -88,7 +88,9 @@ def _checked(given: Mapping[str, Any], taken: type) -> Options:
     scope = given.get("scope")
     if isinstance(scope, Mapping):
         scope = [f"{name}={'NULL' if value is None else value}" for name, value in scope.items()]
-    options = checked({**given, "scope": scope, "blank": given.get("blank") or "null"}, taken)
+    options = checked({**given, "scope": scope}, taken)
+    if given.get("blank") is None:
+        options = replace(options, blank="null")
     if options.from_db is None:
         return options
     if options.create:

@@ -75,6 +75,19 @@ def test_it_is_taken_and_can_write(t, monkeypatch):
     assert not diff(t, path).differs
 
 
+@pytest.mark.parametrize("spelled", [["10", "0.5", "3", "1e+30"], ["10.0", "0.5", "3.0", "1e+30"]])
+@pytest.mark.only("sqlite", "postgresql")
+def test_it_follows_the_usual_spellings_of_numbers_and_times(t, monkeypatch, spelled):
+    ten, half, three, huge = spelled
+    t.sql("CREATE TABLE u (id integer PRIMARY KEY, d decimal(8, 2), f double precision, m MOMENT)")
+    cells = [[ten, three, "2027-01-04T09:30:00"], [half, huge, ""]]
+    rows = [["id", "d", "f", "m"], *([id, *cells[id % 2]] for id in range(20))]
+    assert t.apply(rows, "u", action="add").ok
+    t.sql("UPDATE u SET d = 100 WHERE id = 8", "UPDATE u SET f = 1e3 WHERE id = 9")
+    monkeypatch.delattr(FileList, "sift")
+    assert diff(t, t.csv(rows), "u").counts.planned == 2
+
+
 def test_both_ways_agree(t, monkeypatch):
     monkeypatch.setattr(lines, "_MOST_DIFFERING", 1)
     for seed in range(EXAMPLES // t.pick(sqlite=1, default=4)):

@@ -152,7 +152,7 @@ def _check_scope(rows: Sequence[_Row], scope: Scope, *, blank_is_null: bool) -> 
     pick = picker(terms.scope)
     outside = scope.outside([*as_listed.values(), *(each for row in rows for each in row.stored)])
     for row, listed in as_listed.items():
-        # The planner resolves a name that no stored parent has, and --scope VALUE has no such name.
+        # A blank keeps the stored value. A new parent is in the scope, as the list has it.
         may_be_inside = BLANK in pick(listed) or UNKNOWN in pick(listed)
         may_be_inside |= not is_whole(picker(terms.open_scope)(listed))
         if pick(listed) in outside and not may_be_inside:

@@ -1,4 +1,4 @@
-"""A shortcut for a large text file that spells its values as the database does.
+"""A shortcut for a large text file that spells each column's values in one plain way.
 
 Splitting and converting the cells is most of the time of a run, and nearly all of it is spent on
 rows that agree. So here each stored row is printed as a line, and a line of the file that is the
@@ -17,7 +17,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress, count, repeat
 from operator import contains, is_, itemgetter
-from typing import Any, override
+from typing import Any, NamedTuple, override
 
 from crudsync.background import Background
 from crudsync.changes.bind import BoundSheet
@@ -48,8 +48,38 @@ _PRINTED_KINDS = frozenset(Kind) - {Kind.BINARY, Kind.ANY}
 _PLAIN = Conventions(Origin.TEXT)
 _FIND_FILES = ("recursive", "storage_option", "min_age", "date", "since", "table", "name")
 
-type Words = Mapping[Any, str]
-"""How a column spells the values that `str` would not: None, and booleans."""
+
+def _trimmed(number: str) -> str:
+    return number.rstrip("0").rstrip(".") if "." in number else number
+
+
+def _like_a_float(number: str) -> str:
+    number = _trimmed(number)
+    return number if "." in number else f"{number}.0"
+
+
+_RESPELLINGS: Mapping[Kind, Sequence[Callable[[str], str]]] = {
+    Kind.DECIMAL: [_trimmed, _like_a_float],  # As Excel saves 12.50 and 3.00, and as pandas does.
+    Kind.FLOAT: [lambda number: number.removesuffix(".0")],
+    Kind.TIMESTAMP: [lambda moment: moment.replace(" ", "T", 1)],
+}
+"""Other ways to spell a value, none of which changes what it means."""
+
+
+class _Spelling(NamedTuple):
+    """How one column of the file spells its values."""
+
+    words: Mapping[Any, str]
+    """For the values that `str` would spell otherwise: None, and booleans."""
+    respell: Callable[[str], str] | None = None
+
+    def cells(self, values: Vector) -> Iterable[Any]:
+        """The values, as `str` is to print them."""
+        if self.respell:
+            return ["" if value is None else self.respell(str(value)) for value in values]
+        if len(self.words) > 1 or None in values:
+            return map(self.words.get, values, values)
+        return values
 
 
 def may_be_plain(options: Options) -> bool:
@@ -80,14 +110,18 @@ def line_list(data: bytes, read: Callable[[bytes], FileList], options: Options) 
     if not split or set(map(str.count, split[0], repeat(_BETWEEN))) != {len(positions) - 1}:
         return None
     lines, quoted = split
-    vectors = [[None if v is BLANK else v for v in change_set.vectors[at]] for at in positions]
-    cells = zip(*(line.split(_BETWEEN) for line in lines[1 : TOP + 1]))
-    words = list(map(_words, vectors, cells))
-    if list(_printed(zip(*vectors), words)) != lines[1 : TOP + 1]:
-        return None
+    spellings = []
+    for position, cells in zip(
+        positions, zip(*(line.split(_BETWEEN) for line in lines[1 : TOP + 1]))
+    ):
+        kind = change_set.table.columns[position].type.kind
+        spelling = _spelling_of(change_set.vectors[position], cells, kind, options)
+        if not spelling:
+            return None
+        spellings.append(spelling)
     # Such a cell does not mean the text that it spells.
     marks = [mark for mark in (*options.null_words, '="') if mark and mark in text]
-    return LineList(sample, data, read, separator, lines, quoted, positions, words, marks)
+    return LineList(sample, data, read, separator, lines, quoted, positions, spellings, marks)
 
 
 def _text_of(data: bytes) -> str | None:
@@ -146,16 +180,24 @@ def _split(text: str, separator: str) -> tuple[list[str], dict[int, str]] | None
     return lines, quoted
 
 
-def _words(values: Vector, cells: Sequence[str]) -> Words:
-    return {None: ""} | {value: cell for value, cell in zip(values, cells) if type(value) is bool}
+def _spelling_of(
+    values: Vector, cells: Sequence[str], kind: Kind, options: Options
+) -> _Spelling | None:
+    """The spelling that gives back these cells from their values, if there is one."""
+    values = [None if value is BLANK else value for value in values]
+    words = {None: ""} | {value: cell for value, cell in zip(values, cells) if type(value) is bool}
+    expected = ["" if cell in options.null_words else cell for cell in cells]
+    for respell in (None, *_RESPELLINGS.get(kind, ())):
+        spelling = _Spelling(words, respell)
+        if list(map(str, spelling.cells(values))) == expected:
+            return spelling
+    return None
 
 
-def _printed(rows: Iterable[Record], words: Sequence[Words]) -> Iterator[str]:
-    """Each row as a line. Every loop over rows here runs in C."""
-    columns: list[Iterable[Any]] = []
-    for values, own in zip(zip(*rows), words):
-        columns.append(map(own.get, values, values) if len(own) > 1 or None in values else values)
-    return map(_BETWEEN.join(["%s"] * len(words)).__mod__, zip(*columns))
+def _printed(rows: Iterable[Record], spellings: Sequence[_Spelling]) -> Iterator[str]:
+    """Each row as a line."""
+    columns = map(_Spelling.cells, spellings, zip(*rows))
+    return map(_BETWEEN.join(["%s"] * len(spellings)).__mod__, zip(*columns))
 
 
 def _ahead(blocks: Iterator[list[Record]], worth_a_thread: bool) -> Generator[list[Record]]:
@@ -181,7 +223,7 @@ class LineList:
     quoted: Mapping[int, str]
     positions: Sequence[int]
     """The table's column for each of the file's."""
-    words: Sequence[Words]
+    spellings: Sequence[_Spelling]
     marks: Sequence[str]
     """A line that has one of these must be read."""
     _whole: FileList | None = field(default=None, init=False)
@@ -246,7 +288,9 @@ class LineList:
         table, key = self.terms.table, self.terms.key
         columns = table.at(self.positions)
         key_of = picker([self.positions.index(position) for position in key])
-        line = backend.as_line(columns, _BETWEEN, self.words)
+        line = None
+        if not any(each.respell for each in self.spellings):
+            line = backend.as_line(columns, _BETWEEN, [each.words for each in self.spellings])
         if line:
             columns, key_of = [*table.at(key), line], picker(range(len(key)))
         others: Counter[Record] = Counter()
@@ -254,7 +298,7 @@ class LineList:
         with closing(_ahead(backend.scan(table, columns), bool(line))) as blocks:
             for rows in blocks:
                 stored += len(rows)
-                printed = map(itemgetter(-1), rows) if line else _printed(rows, self.words)
+                printed = map(itemgetter(-1), rows) if line else _printed(rows, self.spellings)
                 numbers = map(left.pop, printed, repeat(None))
                 others.update(map(key_of, compress(rows, map(is_, numbers, repeat(None)))))
         return others, stored

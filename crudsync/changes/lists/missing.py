@@ -87,7 +87,7 @@ def _stored_rows(keys: Counter[Record], scope: Scope) -> tuple[list[Record], set
         own = [row for row in by_key[key] if key_of(row) == key and scope_of(row) not in outside]
         if len(own) > keys[key] or any(key_of(row) not in keys for row in by_key[key]):
             shared.add(key)
-        rows += sorted(own, key=lambda row: in_order(table.identify(row))) if own[1:] else own
+        rows += sorted(own, key=lambda row: in_order(table.identify(row)))
     return rows, shared
 
 

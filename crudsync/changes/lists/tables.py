@@ -100,12 +100,12 @@ class TableList:
             yield rows
 
     def _scope_values(self, backend: Backend) -> Iterator[Record]:
+        """The values that the rows have in the open scope, which takes a pass of its own."""
         own = [position for position in self.terms.open_scope if position in self.columns]
-        distinct: set[Record] = set()
-        for rows in (
-            self.source.scan(self.table, [self.columns[at] for at in own]) if own else [[()]]
-        ):
-            distinct.update(rows)
+        distinct: set[Record] = {()}
+        if own:
+            blocks = self.source.scan(self.table, [self.columns[position] for position in own])
+            distinct = set(chain.from_iterable(blocks))
         vectors: dict[int, Vector] = {at: [v] * len(distinct) for at, v in self.constants.items()}
         for position, values in zip(own, zip(*distinct)):
             vectors[position], _ = self._checked(
