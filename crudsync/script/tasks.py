@@ -22,7 +22,7 @@ from crudsync.databases.script.steps import (
 from crudsync.errors import InputError
 from crudsync.model.changes import shown
 from crudsync.model.plan import GeneratedKey
-from crudsync.model.schema import CASCADING, Column, ForeignKey, Record, Table
+from crudsync.model.schema import CASCADING, Column, ForeignKey, Record, Table, loose_key
 from crudsync.model.values import Gap
 from crudsync.rules import Verb
 from crudsync.script.moves import Move
@@ -150,7 +150,18 @@ class Tasks:
                     before.append(Check(children, count))
                     if count and not parent.new:  # A trigger or a disabled key can prevent it.
                         after.append(Check(children, 0))
-        return before, after
+        return before, [*after, *self._own_references(move)]
+
+    def _own_references(self, move: Move) -> Iterator[Check]:
+        """To a plan, a key in another letter case is no change. It may yet cascade to its row."""
+        table, old, new = move.table, move.old, move.new
+        for foreign_key in self._cascading(table) if new else ():
+            pick = table.picker(foreign_key.parent_columns)
+            is_respelled = pick(old) != pick(new) and loose_key(pick(old)) == loose_key(pick(new))
+            if is_respelled and foreign_key.child == table.name:
+                key = self._cells(table, new, table.positions(foreign_key.parent_columns))
+                written = [at for at in table.positions(foreign_key.columns) if at in move.sets]
+                yield Check(Rows(table, key, self._cells(table, new, written)), 1)
 
     def _cascading_keys(self, table: Table) -> list[ForeignKey]:
         """With those to a single partition, which a plan misses and `apply` finds by its count."""

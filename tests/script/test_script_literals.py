@@ -104,11 +104,15 @@ def test_text_stays_text_whatever_the_clients_code_page(db):
     "name", ["größe 日", 'it\'s "a" `b` [c]', "$(x) $crudsync$ :y {} %s\\", "a\nGO\n.quit\n\\q"]
 )
 def test_a_name_stays_a_name(db, name):
-    if db.is_babelfish:  # It lists other characters as question marks.
-        name = name.replace("日", "é")
+    key = "AUTO"
+    if db.is_babelfish:  # It trips over these characters, and over IDENTITY_INSERT with a space.
+        name, key = name.replace("日", "é").replace("]", ""), "integer"
     table, column = db.quote(f"t {name}"), db.quote(f"c {name}")
-    db.sql(f"CREATE TABLE {table} (id AUTO PRIMARY KEY, {column} STRING)")
-    db.sql(f"INSERT INTO {table} ({column}) VALUES ('a'), ('b')")
+    db.sql(f"CREATE TABLE {table} (id {key} PRIMARY KEY, {column} STRING)")
+    if db.is_babelfish:
+        db.sql(f"INSERT INTO {table} VALUES (1, 'a'), (2, 'b')")
+    else:
+        db.sql(f"INSERT INTO {table} ({column}) VALUES ('a'), ('b')")
     rows = [
         ["Action", "id", f"c {name}"],
         ["EDIT", 1, "x"],

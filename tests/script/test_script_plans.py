@@ -95,6 +95,18 @@ def test_a_cascade_that_does_not_happen_stops_it(family):
     stops(family, result.script, "p id 1 ")
 
 
+@pytest.mark.only("postgresql")
+def test_a_key_in_another_letter_case_that_cascades_to_its_own_row(db):
+    db.sql(
+        "CREATE TABLE t (id CASELESS PRIMARY KEY, n integer UNIQUE,"
+        " up CASELESS REFERENCES t ON UPDATE CASCADE)",
+        "INSERT INTO t VALUES ('A', 1, NULL)",
+    )
+    stops(db, scripted(db, "Action,n,id,up|EDIT,1,a,A", "t", key="n").script, "t n 1 ")
+    commits(db, scripted(db, "Action,n,id|EDIT,1,a", "t", key="n").script)
+    assert db.rows("t") == [("a", 1, None)]
+
+
 @pytest.fixture
 def orders(db):
     db.sql(
