@@ -30,9 +30,10 @@ class Ran(NamedTuple):
 
 
 def _program(name):
-    if not shutil.which(name):
+    path = shutil.which(name)
+    if not path:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return name
+    return path
 
 
 def command(url, path, way="stdin", options=()):
