@@ -250,6 +250,7 @@ class S3(Store):
         self.options = {"endpoint_url": endpoint, "key": "dummy", "secret": "dummy"}
         self.backend = s3_backends[DEFAULT_ACCOUNT_ID]["aws"]
         self.backend.create_bucket("drop", "us-east-1")
+        self.cleanup.callback(self.backend.reset)  # moto's buckets outlive its server.
 
     def put(self, path, data):
         self.backend.put_object("drop", path, data)
