@@ -1,23 +1,14 @@
-"""xlsx and xlsm workbooks.
+"""xlsx and xlsm. calamine reads the values, and `xlsx_scan` finds what it does not report.
 
-openpyxl reads the list of sheets and the number formats, calamine reads the values, and
-`xlsx_scan` finds what calamine does not report.
-
-openpyxl is given single elements. Its readers of whole parts (WorkbookParser, Stylesheet) slow a
-folder of small workbooks by 10 to 35%, find no sheets in strict OOXML, and reject a workbook
+The list of sheets and the number formats are read here, not by openpyxl. Importing it would add
+0.05 to 0.15 s to every run. Its readers also find no sheets in strict OOXML, and reject a workbook
 over a font or a fill that Excel accepts.
 """
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any
-from xml.etree.ElementTree import Element
 
-from openpyxl import descriptors
-from openpyxl.packaging.workbook import ChildSheet
-from openpyxl.styles.numbers import NumberFormat
 from python_calamine import CalamineWorkbook
 
 from crudsync.background import Background
@@ -50,7 +41,6 @@ class _Workbook:
         self._archive = archive
         self._root = archive.xml(_WORKBOOK)
         # Libraries that cannot calculate store 0 as the result, and ask Excel to do it.
-        # openpyxl's CalcProperties cannot tell: it takes a missing fullCalcOnLoad for true.
         self._uncalculated = any(
             settings.get("fullCalcOnLoad") in ("1", "true")
             for settings in self._root.iterfind("{*}calcPr")
@@ -62,13 +52,15 @@ class _Workbook:
     def tabs(self) -> Iterator[Tab]:
         """The worksheets, in their order in the workbook."""
         parts = {entry.id: entry.part for entry in self._archive.relationships(_WORKBOOK)}
-        for element in self._root.iterfind("{*}sheets/{*}sheet"):
-            sheet = _parse(ChildSheet, element, sheetId=0)  # Required, but of no use here.
-            part = parts.get(sheet.id or "")
+        for sheet in self._root.iterfind("{*}sheets/{*}sheet"):
+            name = sheet.attrib["name"]
+            # The namespace of r:id differs between ordinary and strict OOXML.
+            relationship = next((value for key, value in sheet.items() if key.endswith("}id")), "")
+            part = parts.get(relationship)
             if part and not re.search("(chart|dialog|macro)sheets/", part):
-                read_grid = partial(self._grid, sheet.name, part)
-                names = partial(self._named_areas, sheet.name, part)
-                yield Tab(sheet.name, read_grid, sheet.state == "visible", names)
+                read_grid = partial(self._grid, name, part)
+                visible = sheet.get("state", "visible") == "visible"
+                yield Tab(name, read_grid, visible, partial(self._named_areas, name, part))
 
     def _named_areas(self, sheet: str, part: str) -> list[NamedArea]:
         return [*self._tables(part), *self._ranges.get(sheet, ())]
@@ -133,30 +125,15 @@ class _Workbook:
         return xml.negative_cells()
 
 
-def _parse(model: Any, element: Element, **overrides: object) -> Any:
-    """Build an openpyxl object from an element.
-
-    Unlike `from_tree`, this ignores unknown attributes and accepts strict OOXML's namespaces.
-    """
-    fields = {}
-    for name, value in element.items():
-        if name.endswith("}id"):
-            name = "id"
-        if isinstance(getattr(model, name, None), descriptors.Descriptor):
-            fields[name] = value
-    return model(**{**fields, **overrides})
-
-
 def _paddings(archive: Archive) -> dict[int, Padding]:
     """The cell styles that pad with zeros, by their number."""
     if _STYLES not in archive:
         return {}
     styles = archive.xml(_STYLES)
-    by_format: dict[str, Padding | None] = {}
-    for element in styles.iterfind("{*}numFmts/{*}numFmt"):
-        with suppress(TypeError):  # A format without an id or a code pads nothing.
-            number_format = _parse(NumberFormat, element)
-            by_format[str(number_format.numFmtId)] = padding_of(number_format.formatCode)
+    by_format = {
+        number_format.attrib["numFmtId"]: padding_of(number_format.get("formatCode", ""))
+        for number_format in styles.iterfind("{*}numFmts/{*}numFmt[@numFmtId]")
+    }
     by_style = {}
     for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
         padding = by_format.get(style.get("numFmtId", ""))
