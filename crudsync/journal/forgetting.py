@@ -13,7 +13,15 @@ import orjson
 
 from crudsync.errors import InputError
 from crudsync.journal import reading, sealing
-from crudsync.journal.records import OUTLINE, ChangesRow, Entry, Mark, MarksRow, SheetRow
+from crudsync.journal.records import (
+    FORGOTTEN_HASH,
+    OUTLINE,
+    ChangesRow,
+    Entry,
+    Mark,
+    MarksRow,
+    SheetRow,
+)
 from crudsync.journal.row_history import Found, RowHistory, row_history
 from crudsync.journal.row_index import index_of
 from crudsync.journal.store import Journal
@@ -25,8 +33,6 @@ from crudsync.model.schema import TableName
 from crudsync.model.values import Gap
 from crudsync.rules import Verb
 from crudsync.wording import counted
-
-_NO_HASH = ""
 
 
 class _List(NamedTuple):
@@ -221,7 +227,7 @@ def _without_hashes(journal: Journal, changes: Iterable[Found]) -> Iterator[_Lis
         places = _places_of_hashes(journal, sheet, numbers, len(lists[Mark.ADDED]))
         for kind, hashes in lists.items():
             if hashes and places:
-                kept = [_NO_HASH if at in places else each for at, each in enumerate(hashes)]
+                kept = [FORGOTTEN_HASH if at in places else each for at, each in enumerate(hashes)]
                 yield _List(sheet, kind, kept)
 
 

@@ -9,6 +9,8 @@ from crudsync.model.values import BLANK
 
 HASH_DIGITS = 31
 """`rows_hash` has this many digits of the hash of the values, a dash, and as many of the cells'."""
+FORGOTTEN_HASH = ""
+"""Takes the place of a row's hash once the row has been forgotten."""
 
 
 class SheetRow(NamedTuple):

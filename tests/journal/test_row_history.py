@@ -310,6 +310,16 @@ def test_the_hashes_of_a_row_are_erased_and_its_file_stays_applied(db):
     assert db.apply(sheet, "t").files[0].already_applied
 
 
+@pytest.mark.only("sqlite")
+def test_a_workbook_does_not_add_a_forgotten_row_again(db):
+    db.sql("CREATE TABLE t (id AUTO PRIMARY KEY, who STRING)", "INSERT INTO t VALUES (1, 'ann')")
+    book = crudsync.export("t", db.url, db.folder / "t.xlsx").path
+    db.apply(edit(book, A3="ADD", C3="bob"))
+    forget(db, "who=bob", table="t")
+    assert "has been forgotten" in failures(db.apply(edit(book, A2="EDIT", C2="Ann")))[3]
+    assert db.apply(edit(book, A3=None, C3=None)).counts.applied == 1
+
+
 def test_a_row_of_a_dropped_table_is_forgotten(people):
     people.apply("Action,n,label|EDIT,7,platinum", "cards")
     people.sql("DROP TABLE cards")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Iterator, Sequence
 from crudsync.journal.apply_once.earlier_runs import EarlierRuns
 from crudsync.journal.apply_once.fingerprints import Fingerprint
 from crudsync.journal.apply_once.whole_files import has_the_same_bytes
-from crudsync.journal.records import Mark, SheetRow
+from crudsync.journal.records import FORGOTTEN_HASH, Mark, SheetRow
 from crudsync.model.results import Problem
 from crudsync.options import Options
 from crudsync.rules import Rule, Verb
@@ -33,7 +33,7 @@ def added_before(
     outcomes: dict[int, Rule | Sequence[Problem]] = {}
     # Of identical rows, those that are known to be done account for the additions first.
     unmatched = sorted(sheet.keyless_cells, key=lambda index: index not in decided)
-    corrected_run = None
+    corrected = None
     for row in sorted(set(_related_sheets(sheet, earlier))):
         if not row.failed and has_the_same_bytes(row, sheet, earlier.journal, options):
             matched, added_others = set(unmatched), False
@@ -48,15 +48,25 @@ def added_before(
         if matched:
             unmatched = [index for index in unmatched if index not in matched]
         if same_export and added_others and (matched or row.run in own_runs):
-            corrected_run = row.run
-    if corrected_run:
-        problem = Problem(
-            f"This workbook no longer has every row that run {corrected_run} added from it, so this"
-            " may be one of those, corrected. It has no key, and would be a second row.",
-            "To correct a row, export again. To add this one, put the others back.",
-        )
-        outcomes |= dict.fromkeys(unmatched, (problem,))
+            corrected = row
+    if corrected:
+        outcomes |= dict.fromkeys(unmatched, (_may_be_a_second_row(corrected, earlier),))
     return outcomes
+
+
+def _may_be_a_second_row(row: SheetRow, earlier: EarlierRuns) -> Problem:
+    """For a new row of a workbook in which a row that an earlier run added cannot be found."""
+    if FORGOTTEN_HASH in earlier.marks(row, Mark.ADDED):
+        return Problem(
+            f"A row that run {row.run} added from this workbook has been forgotten, and this may be"
+            " that one. It has no key, and would be a second row.",
+            "Take it out of the sheet, or export again.",
+        )
+    return Problem(
+        f"This workbook no longer has every row that run {row.run} added from it, so this"
+        " may be one of those, corrected. It has no key, and would be a second row.",
+        "To correct a row, export again. To add this one, put the others back.",
+    )
 
 
 def _related_sheets(sheet: Fingerprint, earlier: EarlierRuns) -> Iterator[SheetRow]:
