@@ -104,7 +104,7 @@ class _Line:
         elif name == "from_db":
             self.add_database("--from", value)
         else:
-            for text in _texts(value, as_names(null_word or "NULL")[0]):
+            for text in _texts(value, as_names(null_word or Options.null_word)[0]):
                 self.add(flag, self._without_secret(name, flag, text))
 
     def _without_login(self, place: str) -> str:
