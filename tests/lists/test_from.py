@@ -67,6 +67,8 @@ def test_values_go_there_and_back(db, other):
         " (2, 'NULL', -12345678.25, 0, NULL, x''), (3, ' ', NULL, NULL, NULL, NULL),"
         " (4, NULL, 0, 1, '1999-12-31 23:59:59', x'41'), (5, '#N/A é', 1.25, 0, NULL, NULL)"
     )
+    if db.is_babelfish:  # Its CONVERT stores the hex digits themselves.
+        other.sql("UPDATE t SET x = NULL")
     assert sync(other, db).counts.applied == 5
     assert not differs(other, db)
     assert sync(db, other, table="back").counts.applied == 5

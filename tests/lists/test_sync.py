@@ -100,7 +100,7 @@ def test_keys_match_as_the_table_compares_them(db):
 
 
 def test_a_row_needs_a_key_even_where_the_database_would_make_one(db):
-    db.sql("CREATE TABLE t (id AUTO PRIMARY KEY, name STRING)")
+    db.sql("CREATE TABLE t (id AUTO PRIMARY KEY, name STRING NOT NULL UNIQUE)")
     assert "The key id is blank." in reasons(sync(db, "id,name|,a"))
     with pytest.raises(InputError, match="has no column id, which is the key"):
         sync(db, "name|a")
