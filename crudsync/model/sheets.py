@@ -20,6 +20,8 @@ ORDER_HEADER = "#Order"
 """In a sheet that was merged with --order: the place of that file."""
 STATUS_HEADER = "#Status"
 """In a report: what became of each row."""
+DATA_HEADER = "#crudsync-data"
+"""In an exported list of which a row could pass for a total or the like: that each row is data."""
 
 
 @dataclass(frozen=True, slots=True)

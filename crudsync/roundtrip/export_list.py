@@ -4,7 +4,6 @@ The same rows give the same bytes, whatever the database's collation. Each file 
 it takes its place, and is refused if a value would not return as it is stored.
 """
 
-import csv
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,13 +17,14 @@ from crudsync.errors import InputError
 from crudsync.libraries import import_library
 from crudsync.model.changes import shown
 from crudsync.model.masking import MASK
-from crudsync.model.sheets import ExportTable, Source
+from crudsync.model.sheets import DATA_HEADER, ExportTable, Sheet, Source
 from crudsync.model.values import BLANK, Kind, Value, ValueType, plain
 from crudsync.options import Options
 from crudsync.sources.formats import open_book
 from crudsync.sources.layout import find_sheets
 from crudsync.sources.limits import MAX_ROWS_PER_RUN
 from crudsync.workbooks.cells import is_formula
+from crudsync.workbooks.csv_file import write_columns
 
 
 def write_list(draft: Path, name: str, table: ExportTable, options: Options) -> list[str]:
@@ -40,9 +40,17 @@ def write_list(draft: Path, name: str, table: ExportTable, options: Options) -> 
     table = replace(table, rows=_in_key_order(table))
     columns = list(zip(*table.rows)) or [()] * len(table.columns)
     suffix = Path(name).suffix.lower()
+    source = Source(name, name, draft.read_bytes)
     try:
         WRITERS[suffix](draft, table, columns)
-        _check_by_reading(Source(name, name, draft.read_bytes), table, columns, options)
+        try:
+            sheet = _read_back(source, table, options)
+        except InputError:
+            if suffix != ".csv":
+                raise
+            _write_csv(draft, table, columns, marked=True)
+            sheet = _read_back(source, table, options)
+        _check_values(sheet, table, columns, options)
     except InputError as error:
         others = ".parquet or .xlsx" if suffix == ".csv" else ".xlsx"
         hint = f"Export to {others}, or leave that out with --columns or --where."
@@ -78,8 +86,10 @@ def _rank(value: Value, kind: Kind) -> tuple[int, Any]:
     return 2, value
 
 
-def _write_csv(draft: Path, table: ExportTable, columns: Sequence[Sequence[Value]]) -> None:
-    """Writes UTF-8 with a byte-order mark, which Excel needs to recognise it."""
+def _write_csv(
+    draft: Path, table: ExportTable, columns: Sequence[Sequence[Value]], *, marked: bool = False
+) -> None:
+    """`marked` adds a column that keeps a row from being taken for a total, a remark or a rule."""
     why = "would be run as a formula by Excel"
     for column, values in zip(table.columns, columns):
         if is_formula(column.name):
@@ -87,10 +97,12 @@ def _write_csv(draft: Path, table: ExportTable, columns: Sequence[Sequence[Value
         for index, value in enumerate(values):
             if isinstance(value, str) and is_formula(value):
                 raise InputError(f"{_located(table, index, column.name)} {why}.")
-    with draft.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(column.name for column in table.columns)
-        writer.writerows(zip(*map(_as_texts, columns)))
+    headers = [column.name for column in table.columns]
+    texts = list(map(_as_texts, columns))
+    if marked:
+        headers.append(DATA_HEADER)
+        texts.append(["yes"] * len(table.rows))
+    write_columns(draft, headers, texts, "\n")
 
 
 def _as_texts(values: Sequence[Value]) -> Sequence[Any]:
@@ -147,9 +159,7 @@ WRITERS: dict[str, Callable[[Path, ExportTable, Sequence[Sequence[Value]]], None
 }
 
 
-def _check_by_reading(
-    source: Source, table: ExportTable, columns: Sequence[Sequence[Value]], options: Options
-) -> None:
+def _read_back(source: Source, table: ExportTable, options: Options) -> Sheet:
     names = [column.name for column in table.columns]
     misread = f"{source.name} would not be read as the rows of {table.name}."
     try:
@@ -157,9 +167,16 @@ def _check_by_reading(
         [sheet], _ = find_sheets(book, options, lambda _: names)
     except InputError as error:
         raise InputError(f"{misread} {error.message}") from None
-    if sheet.headers != names or len(sheet.rows) != len(table.rows):
+    if sheet.headers[: len(names)] != names or len(sheet.rows) != len(table.rows):
         raise InputError(misread)
-    conventions = conventions_of(sheet, [column.type for column in table.columns], options)
+    return sheet
+
+
+def _check_values(
+    sheet: Sheet, table: ExportTable, columns: Sequence[Sequence[Value]], options: Options
+) -> None:
+    types = [column.type for column in table.columns]
+    conventions = conventions_of(sheet, [*types, None], options)  # None is for a column of marks.
     for column, cells, stored in zip(table.columns, sheet.cells, columns):
         values, problems = convert(cells, column.type, conventions)
         normal = normal_form(column.type)
@@ -170,7 +187,7 @@ def _check_by_reading(
             if index in problems:
                 instead = problems[index].message
             cell = _located(table, index, column.name)
-            message = f"{cell} would not come back from {source.name}."
+            message = f"{cell} would not come back from {sheet.source.name}."
             raise InputError(message if column.masked else f"{message} {instead}")
 
 

@@ -4,7 +4,6 @@
 short (4.00638E+12). `apply` fails such text in a CSV file, and accepts it in any other format.
 """
 
-import csv
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -38,6 +37,7 @@ from crudsync.workbooks.cells import (
     fits_in_cell,
     is_formula,
 )
+from crudsync.workbooks.csv_file import write_columns
 from crudsync.workbooks.hidden_sheet import Tab
 from crudsync.workbooks.output_file import replacing
 from crudsync.workbooks.stack import Part, Stack
@@ -89,7 +89,7 @@ def write_xlsx(path: Path, stack: Stack, options: Options) -> list[str]:
 
 
 def write_csv(path: Path, stack: Stack, options: Options) -> list[str]:
-    """Writes UTF-8 with a byte-order mark, which Excel needs to recognise it."""
+    """Writes every cell as text."""
     runs = "would be run as a formula by Excel if it were in a CSV file"
     for header in stack.headers:
         if is_formula(header):
@@ -103,12 +103,10 @@ def write_csv(path: Path, stack: Stack, options: Options) -> list[str]:
         {header: _column_as_text(part, header) for header in stack.headers} for part in stack.parts
     ]
     _refuse_ambiguous_text(stack, list(map(_new_text, stack.parts, texts)), options)
-    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(stack.headers)
-        for done, columns in enumerate(texts):
-            options.progress(f"Writing {path.name}", done, len(texts))
-            writer.writerows(zip(*columns.values()))
+    options.progress(f"Writing {path.name}", 0, None)
+    columns = [[cell for part in texts for cell in part[header]] for header in stack.headers]
+    with replacing(path) as draft:
+        write_columns(draft, stack.headers, columns, "\r\n")
     return []
 
 

@@ -163,9 +163,11 @@ def _stored_twins(
         single = [(*key[:at], v, *key[at + 1 :]) for at, c in enumerate(choices) for v in c[1:]]
         several = islice(product(*choices), 1, most) if len(key) > 1 else ()
         candidates += [(key, other) for other in dict.fromkeys([*single, *several])]
-    counts = snapshot.count(table, columns, [other for _, other in candidates])
+    others = [other for _, other in candidates]
+    found, _ = snapshot.find(table, columns, others, columns, lock=False)
     twins: dict[Record, list[Record]] = {}
-    for key, other in compress(candidates, counts):
+    for index in sorted(set(found)):
+        key, other = candidates[index]
         twins.setdefault(key, []).append(other)
     return twins
 

@@ -5,7 +5,15 @@ from dataclasses import replace
 
 from crudsync.errors import InputError
 from crudsync.model.results import Action
-from crudsync.model.sheets import FILE_HEADER, STATUS_HEADER, Cell, Origin, Sheet, is_blank
+from crudsync.model.sheets import (
+    DATA_HEADER,
+    FILE_HEADER,
+    STATUS_HEADER,
+    Cell,
+    Origin,
+    Sheet,
+    is_blank,
+)
 from crudsync.options import Options
 from crudsync.sources.formats.book import Area, Book
 from crudsync.sources.layout import edges, other_tables
@@ -155,7 +163,7 @@ def _unmarked_at_end(body: Body, most: int) -> int:
     marks = [
         body.columns[position]
         for position, name in body.names.items()
-        if name in (STATUS_HEADER, FILE_HEADER) or name.startswith(ROW_ID_HEADER)
+        if name in (STATUS_HEADER, FILE_HEADER, DATA_HEADER) or name.startswith(ROW_ID_HEADER)
     ]
     count = 0
     while count < min(most, len(body.rows)) and marks:

@@ -136,11 +136,11 @@ def refuse_sums(body: Body, sums: Mapping[int, int], label: str) -> None:
 def refuse_footer(body: Body, label: str) -> None:
     """Refuses a total, a trailer record or a remark at the end."""
     count = len(body.rows)
-    # A total may have a few lines under it, after an empty row.
+    # A total may have a few lines under it: after an empty row, or such as the tax on it.
     ends = [
         index
         for index in range(max(0, count - _LONGEST_FOOTER), count)
-        if index == count - 1 or body.follows_gap(index + 1)
+        if index == count - 1 or body.follows_gap(index + 1) or _Row(body, index).is_sure_total()
     ]
     for end in ends:
         footer = None
@@ -211,6 +211,11 @@ class _Row:
             return "a trailer record"
         return "a remark" if at_end and self._is_remark() else None
 
+    def is_sure_total(self) -> bool:
+        """Whether it has all the signs of a total: the word, blank cells, and the sum."""
+        is_named = bool(self.index and _TOTAL.fullmatch(self.label))
+        return is_named and self._is_sparse() and self._adds_up()
+
     def _is_total(self) -> bool:
         if _STATISTIC.fullmatch(self.label) and self.others:
             is_uneven = self._is_sparse() or self.body.follows_gap(self.index)
@@ -238,7 +243,8 @@ class _Row:
         if self.label not in ("T", "Z"):
             return False
         types_above = {row.get(self.first) for row in self.above}
-        return types_above in ({"D"}, {"DTL"}, {"DETAIL"}) and self._counts_rows()
+        is_feed = types_above in ({"D"}, {"DTL"}, {"DETAIL"})
+        return (is_feed or self._is_sparse()) and self._counts_rows()
 
     def _is_remark(self) -> bool:
         if not is_name(self.cells[self.first]):

@@ -6,7 +6,15 @@ from functools import partial
 from itertools import islice
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import FILE_HEADER, STATUS_HEADER, Cell, Origin, fold, is_blank
+from crudsync.model.sheets import (
+    DATA_HEADER,
+    FILE_HEADER,
+    STATUS_HEADER,
+    Cell,
+    Origin,
+    fold,
+    is_blank,
+)
 from crudsync.options import Options
 from crudsync.sources.formats.book import Book, Grid, Header, Rows, Tab
 from crudsync.sources.layout.header import HeaderFinder
@@ -15,8 +23,8 @@ from crudsync.wording import counted
 
 ROW_ID_HEADER = "#crudsync "
 """Begins the header of an export's hidden column."""
-_OWN_HEADERS = ({STATUS_HEADER, "#Message"}, {FILE_HEADER, "#Row"})
-"""Those of a report, and those of a merged file."""
+_OWN_HEADERS = ({STATUS_HEADER, "#Message"}, {FILE_HEADER, "#Row"}, {DATA_HEADER})
+"""Those of a report, of a merged file, and of an exported list."""
 _LONGEST_TITLE = 10
 """How many rows a person may have typed above such a header."""
 
