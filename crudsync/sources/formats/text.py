@@ -82,7 +82,7 @@ def _grid(name: str, text: str, options: Options, find_header: FindHeader) -> Gr
     columns, widths = _columns(name, row_blocks(name, text, shape.dialect))
     grid = Grid(list(columns), separator=separator, widths=widths, notes=notes)
     if '"' in text and not options.quote:
-        text_habits.refuse_swallowed_rows(name, grid, shape)
+        text_habits.refuse_swallowed_rows(name, text, grid, shape)
     text_habits.strip_alignment(name, grid, shape)
     if "=" in text and options.quote != "none":
         text_habits.unwrap_guarded_text(grid)

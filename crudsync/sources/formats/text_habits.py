@@ -14,10 +14,11 @@ from crudsync.sources.formats.text_dialect import Shape
 
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _GUARDED = re.compile(r'="((?:[^"]|"")*+)"')
+_QUOTED = re.compile(r'"[^"]*+"')
 _DASHES = re.compile(r"-[-+]*")
 
 
-def refuse_swallowed_rows(name: str, grid: Grid, shape: Shape) -> None:
+def refuse_swallowed_rows(name: str, text: str, grid: Grid, shape: Shape) -> None:
     """Refuse a quoted cell whose lines would each be a whole row if its quotes were stray ones."""
     for position, cells in enumerate(_columns(grid)):
         joined = "".join(cells)
@@ -26,12 +27,19 @@ def refuse_swallowed_rows(name: str, grid: Grid, shape: Shape) -> None:
         for row, cell in enumerate(cells):
             lines = _LINE_BREAK.split(cell) if "\n" in cell or "\r" in cell else ()
             if lines and _are_whole_rows(lines, position, grid.widths[row], shape):
+                if _quotes_every_cell(text, shape.dialect.separator):
+                    return
                 raise InputError(
                     f"The quoted cell {column_letters(position)}{row + 1} of {name} runs over "
                     f"{len(lines):,} lines, which could be rows of their own.",
                     "If the file quotes nothing, use --quote none. "
                     "If it is one cell, use --quote double.",
                 )
+
+
+def _quotes_every_cell(text: str, separator: str) -> bool:
+    """Then a program put the quotes there, and none is a stray one."""
+    return not _QUOTED.sub("", text).replace(separator, "").strip("\r\n")
 
 
 def _are_whole_rows(lines: Sequence[str], position: int, row_width: int, shape: Shape) -> bool:
