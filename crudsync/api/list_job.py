@@ -32,7 +32,7 @@ from crudsync.model.changes import ChangeSet
 from crudsync.model.plan import SheetPlan
 from crudsync.model.results import Action, Result
 from crudsync.model.schema import Table
-from crudsync.model.sheets import BadCell, Sheet, Source
+from crudsync.model.sheets import BadCell, Sheet, Source, is_blank
 from crudsync.options import Options
 from crudsync.workbooks.cells import PLACEHOLDER
 
@@ -41,6 +41,7 @@ _NO_ACTION_COLUMN = "\0"
 _NOT_EXPORTED = BadCell(
     PLACEHOLDER, "It stands for a value that was too long to export.", "--ignore its column."
 )
+_NOT_NULL = "It is the stored text, which a list would take for NULL."
 
 
 class Entry(NamedTuple):
@@ -87,7 +88,7 @@ def _read_lists(
 ) -> tuple[list[FileList], list[Entry]]:
     catalog, options = context.catalog, context.options
     files = read_files(downloads, replace(context, options=list_reading(options)))
-    sheets = [(file, _as_list(sheet)) for file in files for sheet in file.sheets]
+    sheets = [(file, _as_list(sheet, options)) for file in files for sheet in file.sheets]
     tables = find_tables([sheet for _, sheet in sheets], context)
     terms: dict[Table, Terms] = {}
     entries = []
@@ -109,11 +110,17 @@ def _read_lists(
     return lists, entries
 
 
-def _as_list(sheet: Sheet) -> Sheet:
+def _as_list(sheet: Sheet, options: Options) -> Sheet:
     """An exported workbook is a list like any other: all its cells count, edited or not."""
     if not sheet.exported:
         return sheet
     cells = [[_NOT_EXPORTED if cell == PLACEHOLDER else cell for cell in c] for c in sheet.cells]
+    for position, column in enumerate(cells):
+        for row, cell in enumerate(column):
+            is_no_value = cell and (is_blank(cell) or cell in options.null_words)
+            is_exported = sheet.exported.origins[row] is not None
+            if is_no_value and is_exported and position not in sheet.exported.touched.get(row, ()):
+                column[row] = BadCell(repr(cell), _NOT_NULL, "--ignore its column.")
     return replace(sheet, exported=None, cells=cells)
 
 
