@@ -70,8 +70,9 @@ def _reladiff(bench: Bench, source: Database, changes: Changes) -> Contender:
     columns = [f"--columns={name}" for name in changes.table.columns.keys()[1:]]
     tables = source.url, "items", bench.database.url, "items"
     command = [_program(bench.settings.reladiff), *tables, "--key-columns=id", *columns, "-j2"]
-    lines = sum(2 if row[0] == "EDIT" else 1 for row in changes.rows)
-    return Contender("reladiff", script("prints_lines", lines, *command), changes=False)
+    command.append("--stats")  # Printing each row would slow it, and `diff` shows only a few.
+    found = f"\n{sum(row[0] == 'EDIT' for row in changes.rows)} rows updated"
+    return Contender("reladiff", script("prints", found, *command), changes=False)
 
 
 def _pt_table_sync(target: Database, source: Database) -> Contender:
