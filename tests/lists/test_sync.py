@@ -102,6 +102,7 @@ def test_keys_match_as_the_table_compares_them(db):
 def test_a_row_needs_a_key_even_where_the_database_would_make_one(db):
     db.sql("CREATE TABLE t (id AUTO PRIMARY KEY, name STRING NOT NULL UNIQUE)")
     assert "The key id is blank." in reasons(sync(db, "id,name|,a"))
+    assert "cannot be a placeholder" in reasons(sync(db, "id,name|@a,a"))
     with pytest.raises(InputError, match="has no column id, which is the key"):
         sync(db, "name|a")
     assert sync(db, "name|a|b", key="name").ok

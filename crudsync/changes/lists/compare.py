@@ -217,8 +217,7 @@ def _differing(part: Part, rows: Sequence[_Row], listed: CompleteList, changed: 
     differing = []
     for row in rows:
         if BLANK in row.key and change_set.is_open(row.index):
-            blank = table.columns[terms.key[row.key.index(BLANK)]].name
-            row.fail(f"The key {blank} is blank.", "A list needs a key in every row.", *terms.key)
+            _fail_without_key(row, terms)
         stored = row.stored[0] if len(row.stored) == 1 else ()
         differs = not stored or row.problem or not change_set.is_open(row.index)
         for position in values:
@@ -248,6 +247,15 @@ def _differing(part: Part, rows: Sequence[_Row], listed: CompleteList, changed: 
     stored_rows = {at: row.stored[0] for at, row in enumerate(differing) if len(row.stored) == 1}
     change_set = replace(part.change_set, expected=expecting(stored_rows, terms.scope))
     return part._replace(change_set=change_set, resolved=change_set)
+
+
+def _fail_without_key(row: _Row, terms: Terms) -> None:
+    name = terms.table.columns[terms.key[row.key.index(BLANK)]].name
+    if row.change_set.row_numbers[row.index] in row.change_set.definitions:
+        message = f"A list's rows are found by {name}, so that cannot be a placeholder."
+        row.fail(message, "Find them by other columns, with --key.", *terms.key)
+    else:
+        row.fail(f"The key {name} is blank.", "A list needs a key in every row.", *terms.key)
 
 
 def _in_working_order(rows: list[_Row], table: Table, given: Set[int]) -> list[_Row]:
