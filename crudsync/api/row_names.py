@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from crudsync.api.context import Context
 from crudsync.databases.catalog import Catalog
-from crudsync.engine.outcomes import NEW_KEY
+from crudsync.engine.outcomes import NewKey
 from crudsync.errors import CrudsyncError
 from crudsync.model.masking import Masked
 from crudsync.model.names import name_column, usual_name_columns
@@ -90,7 +90,7 @@ def _names(
 ) -> RowNames:
     values: defaultdict[tuple[str, str], set[Value]] = defaultdict(set)
     for label, column, value in cells:
-        if value is not None and value != NEW_KEY and not isinstance(value, Masked):
+        if value is not None and not isinstance(value, Masked | NewKey):
             values[label, column].add(value)
     targets = {}
     with _reading(catalog):

@@ -18,9 +18,13 @@ from crudsync.model.values import UNKNOWN, Gap, Value
 from crudsync.rules import Rule, Verb
 
 ACTIONS = {Verb.INSERT: Action.ADD, Verb.UPDATE: Action.EDIT, Verb.DELETE: Action.DELETE}
-NEW_KEY = "(a new key)"
-"""Shown for a foreign key whose parent has yet to be given its key."""
 _PLACEHOLDERS = frozenset({Gap, GeneratedKey})
+
+
+class NewKey(str):
+    """Shown for a foreign key whose parent has yet to be given its key. It names that row."""
+
+    __slots__ = ()
 
 
 @dataclass(eq=False)
@@ -173,5 +177,7 @@ def known(value: Any) -> Value:
 
 def _shown(value: Any) -> Value:
     if type(value) is GeneratedKey:
-        return NEW_KEY
+        change_set = value.change.change_set
+        row = change_set.row_label(value.change.index, change_set)
+        return NewKey(f"(new key: {change_set.table.label} {row})")
     return None if value is UNKNOWN else value
