@@ -368,6 +368,11 @@ class Backend(Session):
         """How long a text in the journal may be, for its statement to fit the server's packets."""
         return 500_000
 
+    @property
+    def longest_value(self) -> int | None:
+        """The bytes that a value may have to be written, if the server can store longer ones."""
+        return None
+
     def erase_thoroughly(self) -> None:
         """Is told that what the session deletes from now on should not stay in the files."""
 

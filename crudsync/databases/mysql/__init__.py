@@ -112,6 +112,11 @@ class MySQL(MySQLSession, SetBased):
         # A statement may hold two batches with their indexes, and base64 adds a third.
         return min(super().journal_bytes, self.max_packet // 10)
 
+    @property
+    @override
+    def longest_value(self) -> int:
+        return int(self.max_packet)
+
     # The login's rights
 
     @cached_property
