@@ -197,15 +197,21 @@ def _with_keys_as_stored(change_set: ChangeSet, catalog: Catalog) -> ChangeSet:
 
 
 def _empty_rows(change_set: ChangeSet, copied: Set[int]) -> Iterator[tuple[int, Problem]]:
-    """An action with no values at all is a slip of the hand."""
+    """An action with no values at all is a slip of the hand, unless it has a placeholder."""
     empty: Sequence[int] = range(len(change_set))
     for vector in change_set.vectors.values():
         is_blank = map(is_, map(vector.__getitem__, empty), repeat(BLANK))
         empty = list(compress(empty, is_blank))
-    message = "The row has an action, but no values."
     for index in empty:
-        if change_set.actions[index] and index not in change_set.problems and index not in copied:
+        if not change_set.actions[index] or index in change_set.problems or index in copied:
+            continue
+        if change_set.row_numbers[index] not in change_set.definitions:
+            message = "The row has an action, but no values."
             yield index, change_set.problem(index, message, None, *change_set.letters)
+        elif not change_set.table.with_known_default:
+            message = "The database would work out every value of this row."
+            hint = "Give it one besides its placeholder."
+            yield index, change_set.problem(index, message, hint, *change_set.letters)
 
 
 def cascades_through_view(change_set: ChangeSet, catalog: Catalog) -> Iterator[tuple[int, Problem]]:

@@ -258,6 +258,12 @@ class Table:
             for column in self.columns
         )
 
+    @cached_property
+    def with_known_default(self) -> list[int]:
+        """The columns that an insert can give their defaults, as it must name at least one."""
+        writable = (at for at, column in enumerate(self.columns) if column.storage.writable)
+        return [at for at in writable if self.defaults[at] is not UNKNOWN]
+
     @property
     def is_view(self) -> bool:
         """Whether it is a view."""

@@ -96,7 +96,7 @@ def cells_set(change: Change) -> list[int]:
         return changed(old, new) + (automatic(table, old, new) if change_set.exact else [])
     defaults, given = table.defaults, change_set.vectors
     positions = [at for at, value in enumerate(new) if at in given or value != defaults[at]]
-    return writable(table, new, positions)
+    return writable(table, new, positions) or table.with_known_default[:1]
 
 
 def changed(old: Record, new: Record) -> list[int]:

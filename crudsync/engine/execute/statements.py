@@ -70,14 +70,14 @@ def sent_together(groups: Sequence[Batch]) -> Iterator[Sequence[Batch]]:
 def inserted_columns(group: Batch) -> NewRows:
     """The columns that an insert names, and their values. The rest are left to their defaults."""
     table, given = group.table, group.changes[0].change_set.vectors
-    columns, vectors = [], []
+    positions = []
     for position, (column, vector) in enumerate(zip(table.columns, group.new)):
         if isinstance(vector[0], Gap) or not column.storage.writable:
             continue
         if position in given or vector.count(table.defaults[position]) < len(vector):
-            columns.append(column)
-            vectors.append(vector)
-    return NewRows(columns, vectors)
+            positions.append(position)
+    positions = positions or table.with_known_default[:1]
+    return NewRows(table.at(positions), [group.new[position] for position in positions])
 
 
 def updates(backend: Backend, group: Batch) -> Iterator[Statement]:
