@@ -304,3 +304,19 @@ def test_values_as_large_as_a_packet_are_written_and_read(db, key):
     assert stored(db) == [(1, b"\1", text, 1), (2, blob, text, None), (3, b"\3", "d", 4)]
     [row] = db.apply("Action,id | DELETE,2", "t", no_journal=True).rows
     assert row.changes == {"a": (blob, None), "b": (text, None)}
+
+
+@pytest.mark.only("mysql")
+@pytest.mark.parametrize(
+    ("row", "undoable"),
+    [("DELETE,1,,", False), ("EDIT,1,short,", False), ("EDIT,1,,2", True), ("DELETE,2,,", True)],
+)
+def test_losing_a_value_longer_than_a_packet_cannot_be_undone(db, request, row, undoable):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, b longtext, n integer)",
+        "INSERT INTO t VALUES (1, REPEAT('é', 600000), 1), (2, REPEAT('e', 600000), 1)",
+    )
+    request.getfixturevalue("small_packets")
+    result = db.apply(f"Action,id,b,n | {row}", "t")
+    assert (result.ok, result.undoable) == (True, undoable)
+    assert any("longer than the 1,048,576 bytes" in note for note in result.notes) != undoable
