@@ -190,8 +190,8 @@ def _forget(
         return replace(found, forgotten=0, notes=[*found.notes, *notes])
     if confirm and not confirm(found):
         raise DeclinedError
+    backend.erase_thoroughly()  # The upgrade moves values too.
     journal.upgrade()
-    backend.erase_thoroughly()
     with backend.transaction(write=True):
         backend.lock_out_other_runs([subject.table or Table(subject.name, subject.label, ())])
         backend.advisory_lock(_ERASING)

@@ -226,9 +226,8 @@ def _hash_rows(change_set: ChangeSet, indexes: Sequence[int], salt: str) -> dict
     if not indexes:
         return {}
     columns = dict(_named_vectors(change_set))
-    rows = zip(*(_picked(vector, indexes) for vector in columns.values()))
     hashes = {}
-    for index, row in zip(indexes, rows):
+    for index, *row in zip(indexes, *(_picked(vector, indexes) for vector in columns.values())):
         given = dict(zip(columns, row))
         if BLANK in row:
             given = {name: value for name, value in given.items() if value is not BLANK}

@@ -27,6 +27,7 @@ def outlook_before_writing(catalog: Catalog, plan: Plan) -> UndoOutlook:
     orphans: list[Orphan] = []
     for table, changes in _by_table(plan).items():
         obstacles += _in_the_table(catalog, table, changes)
+        obstacles += _in_large_values(catalog, table, changes)
         for key in filter(catalog.can_see, table.foreign_keys):
             if key.child == table.name and not key.trusted:
                 orphans += _orphans(catalog, key, changes)
@@ -101,6 +102,23 @@ def _in_the_table(catalog: Catalog, table: Table, changes: Sequence[Change]) -> 
             one_way = table.fires(verb, "INSTEAD") and not table.fires(opposite, "INSTEAD")
             if verb in verbs and needed and one_way:
                 yield f"{table.label} has a trigger for {verb}s, and none for {opposite}s."
+
+
+def _in_large_values(catalog: Catalog, table: Table, changes: Sequence[Change]) -> Iterator[str]:
+    limit = catalog.backend.longest_value
+    for position, column in enumerate(table.columns):
+        if limit is None or column.computed or not column.type.may_be_large:
+            continue
+        for change in changes:
+            value = change.old[position] if change.old else None
+            if isinstance(value, str) and len(value) > limit // 4:  # UTF-8 has up to 4 bytes each.
+                value = value.encode()
+            is_too_long = isinstance(value, bytes) and len(value) > limit
+            if is_too_long and not (change.new and change.new[position] == change.old[position]):
+                yield (
+                    f"it removes a value of {table.label}.{column.name} that is longer than the"
+                    f" {limit:,} bytes that the server takes at once."
+                )
 
 
 def _in_new_rows(catalog: Catalog, batch: Batch) -> Iterator[str]:
