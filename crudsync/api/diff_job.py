@@ -34,7 +34,8 @@ class DiffJob:
     def prepare(self, new_tables: Sequence[Table]) -> Work:
         """The work of a `sync`, without its guards."""
         work = self.job.prepare(new_tables)
-        completed = partial(_as_differences, work)
+        in_doubt = 0 if self.job.context.options.missing == "keep" else self.job.in_doubt
+        completed = partial(_as_differences, work, in_doubt)
         unguarded = replace(work, prior_outcomes={}, objection=None, snapshot=_WithoutConstraints)
         return replace(unguarded, completed=completed)
 
@@ -55,12 +56,14 @@ class _WithoutConstraints(DatabaseSnapshot):
         return [0] * len(values)
 
 
-def _as_differences(work: Work, preview: Result) -> Result:
+def _as_differences(work: Work, in_doubt: int, preview: Result) -> Result:
     """A row that only the planner fails differs all the same. One that cannot be read may not."""
     assert work.completed
     result = work.completed(preview)
     unread = sum(len(change_set.problems) for stage in work.stages for change_set in stage)
-    error = CrudsyncError(f"{counted(unread, 'row')} could not be compared.") if unread else None
+    error = None
+    if unread or in_doubt:
+        error = CrudsyncError(f"{counted(unread or in_doubt, 'row')} could not be compared.")
     differs = bool(result.counts.planned or result.counts.failed > unread)
     return replace(result, plan=None, notes=work.notes, differs=differs, error=error)
 
@@ -70,6 +73,8 @@ def with_workbook(result: Result, path: Path, context: Context) -> Result:
     if result.counts.failed:
         rows = counted(result.counts.failed, "row")
         return replace(result, error=CrudsyncError(f"{path} was not written, as {rows} failed."))
+    if result.error:
+        return replace(result, notes=[*result.notes, f"{path} was not written."])
     plans: list[SheetPlan] = []
     for group in result.groups:
         rows_of_plan = group.differing if isinstance(group, ListRows) else group

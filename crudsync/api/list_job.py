@@ -163,6 +163,8 @@ class ListJob:
     context: Context
     reading: Callable[[], AbstractContextManager[None]] = nullcontext
     """Surrounds the reading of the lists."""
+    in_doubt: int = field(default=0, init=False)
+    """How many stored rows may or may not be missing, by the last comparison."""
     _written: Sequence[Comparison] = field(default=(), init=False)
 
     @property
@@ -178,6 +180,7 @@ class ListJob:
     def prepare(self, new_tables: Sequence[Table]) -> Work:
         """Compares the lists with their tables, and leaves the planner only what differs."""
         comparisons = self._compare()
+        self.in_doubt = sum(each.missing.in_doubt for each in comparisons)
         of_table = {each.terms.table: iter(each.parts) for each in comparisons}
         parts = [next(of_table[entry.table]) for entry in self.entries]
         missing = [each.missing.change_set for each in comparisons if each.missing.change_set]

@@ -38,7 +38,8 @@ def not_written(
             notes.append(f"Applying this first {verb} the journal's tables, crudsync_*.")
     elif not planned.context.options.rehearse:
         status = Status.ROLLED_BACK
-    return replace(_result(planned, status, notes), error=error)
+    result = _result(planned, status, notes)
+    return replace(result, error=error or result.error)
 
 
 def refused(planned: Planned, error: RefusedError) -> Result:

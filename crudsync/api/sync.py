@@ -130,8 +130,10 @@ def _lists(source: Sources, options: Options) -> Iterator[_Lists]:
             backend = stack.enter_context(connect(options.from_db, options.lock_timeout))
         except (InputError, UnavailableError) as error:
             kind = InputError if isinstance(error, InputError) else UnavailableError
-            hint = None if "--create" in (error.hint or "") else error.hint
-            raise kind(f"--from: {error.message}", hint) from None
+            hint = (error.hint or "").replace("--db", "--from")
+            if "--create" in hint:
+                hint = ""
+            raise kind(f"--from: {error.message}", hint or None) from None
         yield _Lists(
             lambda context: tables_job(names, Catalog(backend, context.catalog.masks), context)
         )

@@ -138,6 +138,8 @@ class Sheet:
     action_words: Sequence[Cell] = ()
     """The action column as written."""
     separator: str | None = None
+    above: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    """What was passed over above the header: by row number, the text under each column letter."""
     problems: Mapping[int, Problem] = field(default_factory=dict)
     """Rows that fail whatever the table is: an unknown action, hidden, wider than the header."""
     left_out: Mapping[int, str] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Lists, with the guards for untidy files and the files that crudsync itself writes."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -95,3 +96,33 @@ def test_a_footer_does_not_become_rows_of_a_list(tmp_path, footer, kind):
         crudsync.sync(path, target)
     path.write_text("code,name,n\nA,x,1\nB,y,2\nTotal,z,3\nU,,9\nT,2,5\n")
     assert crudsync.sync(path, target).counts.applied == 5
+
+
+def test_a_row_that_a_sort_left_above_the_header_is_not_deleted(tmp_path):
+    rows = [("bolt", "1"), ("nut", "2")]
+    target = database(tmp_path / "t.db", ["code", "n"], rows)
+    path = tmp_path / "t.csv"
+    path.write_text("bolt,1\ncode,n\nnut,2\n")
+    with pytest.raises(InputError, match=r"Row 1 .* above the header, which is row 2"):
+        crudsync.sync(path, target, missing="delete")
+    assert stored(target) == rows
+    assert crudsync.diff(path, target, range="A2:").counts.planned == 1
+    path.write_text("Supplier,bolt\ncode,n\nnut,2\n")
+    assert crudsync.sync(path, target, missing="delete").counts.applied == 1
+
+
+def test_diff_does_not_say_that_unread_rows_agree(db):
+    db.sql("CREATE TABLE t (id integer NOT NULL PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    assert diff(db, "id|1|1").error.message == "2 rows could not be compared."
+
+
+def test_diff_does_not_say_that_a_part_of_a_list_agrees(tmp_path):
+    target = database(tmp_path / "t.db", ["code"], [("a",), ("b",)])
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "new.csv").write_text("code\nc\n")
+    (tmp_path / "in" / "old.csv").write_text("code\na\n")
+    os.utime(tmp_path / "in" / "old.csv", (0, 0))
+    options = {"table": "t", "min_age": 600}
+    result = crudsync.diff(tmp_path / "in", target, tmp_path / "drift.xlsx", **options)
+    assert (result.exit_code, (tmp_path / "drift.xlsx").exists()) == (1, False)
+    assert crudsync.diff(tmp_path / "in", target, missing="keep", **options).exit_code == 0

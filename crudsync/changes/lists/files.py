@@ -107,6 +107,8 @@ class FileList:
         scope = scope_of(backend, self.terms, chain.from_iterable(listed))
         repeats = _repeated_keys(resolved)
         left, stored_keys, in_scope = self._left_over(vectors, scope)
+        for each in self.sheets:
+            _require_no_row_above_header(each, stored_keys)
         parts = []
         for sheet, own, indexes, failures in zip(sheets, resolved, left, repeats):
             sheet = sheet.with_problems(failures)
@@ -161,6 +163,28 @@ class FileList:
             sheet_number = bisect_right(starts, number) - 1
             left[sheet_number].add(number - starts[sheet_number])
         return left, stored_keys, in_scope
+
+
+def _require_no_row_above_header(bound: BoundSheet, unmatched: Iterable[Record]) -> None:
+    """A sort that includes the header leaves rows above it, which must not count as missing."""
+    sheet, change_set = bound.sheet, bound.change_set
+    letters = [change_set.letters.get(position, "") for position in change_set.key]
+    numbers = {
+        tuple(map(texts.get, letters)): number
+        for number, texts in sheet.above.items()
+        if len(texts) > 1 or len(sheet.headers) == 1  # A title may be a year.
+    }
+    if not numbers:
+        return
+    for key in unmatched:
+        number = numbers.get(tuple(map(str, key)))
+        if number:
+            raise InputError(
+                f"Row {number} of {sheet.label} has the key of a stored row, but is above the"
+                f" header, which is row {sheet.header_row}.",
+                f"Move the header back to the top. --range A{sheet.header_row}: says that the"
+                " rows above it are not data.",
+            )
 
 
 def _keys(sheet: ChangeSet) -> Iterable[Record]:

@@ -25,6 +25,8 @@ class Missing:
     in_scope: int
     """How many stored rows the list covers, not counting those that were flagged before."""
     notes: Sequence[str] = ()
+    in_doubt: int = 0
+    """How many stored rows matched no listed row, while the list may have more than are known."""
 
     def __len__(self) -> int:
         return len(self.change_set or ())
@@ -42,7 +44,7 @@ def find_missing(
         return Missing(None, frozenset(), in_scope)
     if unseen:
         note = f"No row of {label} counts as missing, as {unseen}."
-        return Missing(None, frozenset(), in_scope, [note])
+        return Missing(None, frozenset(), in_scope, [note], in_doubt=keys.total())
     if options.missing == "keep":
         note = f"Kept {counted(keys.total(), 'row')} of {label} that the list does not have."
         return Missing(None, keys.keys(), in_scope, [note])

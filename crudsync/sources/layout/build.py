@@ -12,6 +12,7 @@ from crudsync.model.sheets import (
     Cell,
     Origin,
     Sheet,
+    column_letters,
     is_blank,
 )
 from crudsync.options import Options
@@ -74,6 +75,7 @@ def build_sheet(book: Book, layout: Layout, options: Options, notes: list[str]) 
         action_position=position,
         action_words=action_words,
         separator=grid.separator,
+        above=_texts_above(layout),
         problems=body.problems,
         left_out=body.left_out,
         read_with=cell_options(options),
@@ -225,6 +227,14 @@ def _check_rows_above_header(layout: Layout, notes: list[str]) -> None:
                 "Say where it starts with --range, or name the columns with --headers.",
             )
         notes.append(f"The header of {label} is row {number}. The rows above it were passed over.")
+
+
+def _texts_above(layout: Layout) -> dict[int, dict[str, str]]:
+    first = layout.header.row + 1 - len(layout.rows_above)
+    return {
+        number: {column_letters(at): shown_text(cell) for at, cell in enumerate(row) if cell}
+        for number, row in enumerate(layout.rows_above, first)
+    }
 
 
 def _is_legend(row: Sequence[Cell], finder: HeaderFinder) -> bool:
