@@ -2,6 +2,7 @@
 
 import pytest
 from harness import edit
+from sql_clients import commits
 
 import crudsync
 from crudsync.databases.catalog import Catalog
@@ -320,3 +321,19 @@ def test_losing_a_value_longer_than_a_packet_cannot_be_undone(db, request, row, 
     result = db.apply(f"Action,id,b,n | {row}", "t")
     assert (result.ok, result.undoable) == (True, undoable)
     assert any("longer than the 1,048,576 bytes" in note for note in result.notes) != undoable
+
+
+@pytest.mark.only("mysql")
+@pytest.mark.usefixtures("small_packets")
+def test_no_script_is_written_that_would_not_fit_a_packet(db):
+    db.sql(
+        "CREATE TABLE t (id integer PRIMARY KEY, a longblob)",
+        "INSERT INTO t VALUES (1, REPEAT('e', 600000)), (2, REPEAT('e', 100000))",
+    )
+    script = db.folder / "change.sql"
+    with pytest.raises(crudsync.InputError, match="cannot carry the values of t id 1"):
+        db.apply("Action,id | DELETE,1", "t", script=script)
+    assert list(db.folder.glob("*.sql")) == []
+    assert db.apply("Action,id | DELETE,2", "t", script=script).ok
+    commits(db, script)
+    assert db.rows("t", "id") == [(1,)]

@@ -21,7 +21,11 @@ from crudsync.databases.script.writer import (
     indented,
 )
 from crudsync.databases.set_based import SetBased
+from crudsync.errors import InputError
 from crudsync.model.schema import Column, Table
+
+_CLIENT_PACKET = 16 * 2**20
+"""The client's own max_allowed_packet, unless it is given another."""
 
 _START = """\
 -- This ends any transaction that a script which was cut short has left open.
@@ -83,6 +87,19 @@ class _Script(ScriptWriter):
         mode = self.literals.text(self.backend.scalar("SELECT @@sql_mode"))
         seconds = max(1, round(self.backend.lock_timeout))
         return _START.format(mode=mode, seconds=seconds).splitlines()
+
+    @override
+    def steps(self, task: Task) -> Lines:
+        """Refuses a row that would not fit a packet, with room for those that are sent with it."""
+        lines = super().steps(task)
+        packet = min(cast("MySQL", self.backend).max_packet, _CLIENT_PACKET)
+        if sum(map(len, lines)) > packet * 3 // 4:
+            raise InputError(
+                f"A script cannot carry the values of {task.name}: the client and the server take"
+                f" {packet:,} bytes at once.",
+                "Apply this row without --script.",
+            )
+        return lines
 
     def _end(self, done: int) -> Lines:
         """Leaves @crudsync_committed true, or everything as it was."""
