@@ -11,7 +11,6 @@ from crudsync.api.command_line import Call
 from crudsync.api.context import Context
 from crudsync.api.file_command import run_on_files
 from crudsync.api.in_memory import Sources
-from crudsync.api.per_file import apply_each_file
 from crudsync.api.pipeline import run_job
 from crudsync.api.reading import download, find_files
 from crudsync.api.script import remove_old_scripts
@@ -52,6 +51,8 @@ def _apply_files(
             conflicts.was_applied(source, *rows)
         downloads = download(source for source in sources if source not in unchanged)
         if options.per_file:
+            from crudsync.api.per_file import apply_each_file  # Most runs are one transaction.
+
             result, sheets = apply_each_file(downloads, context, conflicts)
         else:
             job = read_and_bind(downloads, context, conflicts)

@@ -16,7 +16,6 @@ from crudsync.errors import CrudsyncError, DeclinedError, InputError, PlanChange
 from crudsync.model.results import FileResult, Outcome, Result, RowGroup, Status, no_progress
 from crudsync.model.sheets import Sheet, Source
 from crudsync.options import Options
-from crudsync.roundtrip.report import write_report
 from crudsync.sources.stores.moving import Report, StoredFile, moving_as_group
 from crudsync.sources.stores.store import ChangedError
 from crudsync.wording import some_of
@@ -54,6 +53,8 @@ def reject_failed(result: Result, sheets: Sequence[BoundSheet], options: Options
 
 def _reject_for_rows(source: Source, tabs: _Tabs, result: Result) -> None:
     """Its report is a workbook to mend and send again, or text if no workbook can be written."""
+    from crudsync.roundtrip.report import write_report  # Few runs reject a file.
+
     assert isinstance(source.stored, StoredFile)
     with suppress(CrudsyncError, OSError), TemporaryDirectory(prefix="crudsync-") as folder:
         path = Path(folder, "report.xlsx")

@@ -18,10 +18,7 @@ from crudsync.libraries import import_library
 from crudsync.model.results import History, Result, RowGroup, Status
 from crudsync.model.sheets import Sheet, Source
 from crudsync.options import StrPath
-from crudsync.output.page_rows import select
 from crudsync.output.verdict import new_runs
-from crudsync.roundtrip.pending_edits import require_no_pending_edits
-from crudsync.roundtrip.report import write_report
 from crudsync.workbooks.output_file import check_target, replacing, require_writable
 
 PAGE = (".html",)
@@ -48,6 +45,8 @@ def guarding_reports(paths: Sequence[Path], context: Context) -> Context:
     """Refuses to replace someone's edits. The new context tries the files again before a commit."""
     if not paths:
         return context
+    from crudsync.roundtrip.pending_edits import require_no_pending_edits  # Few runs get here.
+
     catalog, options = context.catalog, context.options
     if not options.overwrite:
         with catalog.backend.transaction(write=False):
@@ -74,6 +73,12 @@ def write_reports(
 
     `sheets` are those that the first groups of rows belong to. `call` gives a page its commands.
     """
+    if not paths:
+        return result
+    # Few runs get here.
+    from crudsync.roundtrip.pending_edits import require_no_pending_edits
+    from crudsync.roundtrip.report import write_report
+
     for name in sorted(paths, key=_is_page):  # A page then tells of a workbook that failed.
         try:
             path = report_path.of_run(name, result.run)
@@ -107,6 +112,7 @@ def _write_page(
 ) -> None:
     """Writes the page of a result, or of one run from the journal. `details` are for `Page`."""
     from crudsync.output.page import Page  # Jinja2 is slow to import.
+    from crudsync.output.page_rows import select
 
     selection = select(subject, show_all)
     parents = parent_names(selection.rows, subject, catalog)

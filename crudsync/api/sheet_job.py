@@ -30,7 +30,6 @@ from crudsync.model.sheets import Sheet, Source, fold
 from crudsync.roundtrip.binding import BoundExport, bind_export
 from crudsync.roundtrip.copies import Copies, written_rows
 from crudsync.roundtrip.exported_values import only_edits
-from crudsync.roundtrip.report import check_report
 from crudsync.sources.layout.mending import require_named_columns
 from crudsync.sources.limits import MAX_ROWS_PER_RUN
 
@@ -96,6 +95,8 @@ def read_files(downloads: Iterable[Download], context: Context) -> list[File]:
                 "--per-file gives each file a run of its own.",
             )
     if options.wants_workbook:
+        from crudsync.roundtrip.report import check_report  # Few runs write a report.
+
         check_report([sheet for file in files for sheet in file.sheets])
     return files
 

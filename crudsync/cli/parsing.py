@@ -5,12 +5,12 @@
 
 from collections import Counter
 from difflib import get_close_matches
-from typing import Any, override
+from typing import Any, get_type_hints, override
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from crudsync.cli.job import add_job_options
+from crudsync.cli.parameters import Text, Texts
 from crudsync.errors import InputError
 
 _MAY_BE_EMPTY = ("note", "null_word")
@@ -60,13 +60,17 @@ class Command(TyperCommand):
         """Leaves the command line's and the job's values in `ctx.params`, and tells the session."""
         try:
             typed = self._typed_values(ctx, args)
-            rest = super().parse_args(ctx, args)
+            if "help" in typed:
+                return super().parse_args(ctx, args)
+            self._fill_params(ctx, typed)
         except typer.TyperException as error:
             raise _usage_error(ctx, error) from None
         if "job" in typed:
+            from crudsync.cli.job import add_job_options  # Most runs have no job file.
+
             add_job_options(ctx, typed)
         ctx.obj.configure(ctx.params, typed)
-        return rest
+        return []
 
     @override
     def format_help(self, ctx: Any, formatter: Any) -> None:
@@ -95,6 +99,18 @@ class Command(TyperCommand):
                 wanted = str(option.metavar).removesuffix("...")
                 raise InputError(f"{option.opts[0]} needs a value: {wanted}.")
         return {name: value for name, value in values.items() if value not in (None, ())}
+
+    def _fill_params(self, ctx: Any, typed: dict[str, Any]) -> None:
+        """Has typer convert only what is not text, as it takes 0.06 s to load pydantic for that."""
+        types = get_type_hints(self.callback)
+        for parameter in self.params:
+            value, _ = parameter.consume_value(ctx, typed)
+            if types[parameter.name] == Texts and value:
+                ctx.params[parameter.name] = list(value)
+            elif types[parameter.name] == Text or (value is None and not parameter.required):
+                ctx.params[parameter.name] = value
+            else:
+                parameter.handle_parse_result(ctx, typed, [])
 
     def _too_many_arguments(self, extra: int) -> InputError:
         """Typer's own message would repeat them, and one may be part of an unquoted password."""
