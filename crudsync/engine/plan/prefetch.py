@@ -48,6 +48,8 @@ def _prefetch_descendants(
         return
     rows, pick = relation.child_rows.cached, picker(relation.parents.positions)
     values = [value for value in deleted if _NO_VALUE.isdisjoint(value)]
+    if not rows.collation.exact and relation.child is relation.parent:
+        values = _with_descendants(constraints, relation, values)
     while values:
         rows.request(values)
         constraints.cache.fetch_missing()
@@ -58,6 +60,21 @@ def _prefetch_descendants(
             for value in map(pick, chain.from_iterable(children.values()))
             if _NO_VALUE.isdisjoint(value) and rows.collation.canonical(value) not in rows.fetched
         ]
+
+
+def _with_descendants(
+    constraints: Constraints, relation: Relation, values: list[Record]
+) -> list[Record]:
+    """Walks down without the cache, which would compare all the values again at each level."""
+    table, children = relation.child.table, relation.children.cached
+    key = children.collation.applied_to(table.at(children.positions))
+    columns = table.at(relation.parents.positions)
+    found = dict.fromkeys(values)
+    while values:
+        _, rows = constraints.snapshot.find(table, key, values, columns, lock=False)
+        values = [row for row in rows if _NO_VALUE.isdisjoint(row) and row not in found]
+        found.update(dict.fromkeys(values))
+    return list(found)
 
 
 def _request(index: CountIndex, values: Iterable[Record]) -> None:
