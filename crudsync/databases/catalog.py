@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -17,6 +17,8 @@ from crudsync.model.schema import ForeignKey, Table, TableName
 from crudsync.model.sheets import fold
 from crudsync.model.values import Kind
 
+type _Normalise = Callable[[str], str]
+
 _PART = re.compile(r'\[((?:[^]]|]])*)]|"([^"]*)"|`([^`]*)`|([^.]+)')
 
 
@@ -29,7 +31,7 @@ class Catalog:
         self._definitions: dict[TableName, Table] = {}
         """As the back end describes them. Those in `_tables` have their masked columns marked."""
         self._tables: dict[TableName, Table] = {}
-        self._matches: dict[str, list[TableName]] = {}
+        self._spellings: dict[_Normalise, dict[str, list[TableName]]] = {}
         self._readable: dict[TableName, bool] = {}
         self._beneath: dict[TableName, list[Table]] = {}
         self._plain_columns: dict[TableName, set[str]] = {}
@@ -67,7 +69,7 @@ class Catalog:
         self.labels[table.name] = table.label
         self._definitions[table.name] = table
         self._tables[table.name] = self._with_masks(table)
-        self._matches.clear()
+        self._spellings.clear()
 
     def forget(self) -> None:
         """Drops all that is cached about tables, which DDL has made stale."""
@@ -75,7 +77,7 @@ class Catalog:
         self.__dict__.pop("_parents", None)
         self._definitions.clear()
         self._tables.clear()
-        self._matches.clear()
+        self._spellings.clear()
         self._readable.clear()
         self._beneath.clear()
         self._plain_columns.clear()
@@ -143,23 +145,23 @@ class Catalog:
             )
 
     def _matching(self, spelled: str) -> list[TableName]:
-        if spelled not in self._matches:
-            self._matches[spelled] = self._search(spelled)
-        return self._matches[spelled]
-
-    def _search(self, spelled: str) -> list[TableName]:
         """An exact match wins over one in another case, and that over one in other spacing."""
         unquoted = ".".join(self._local_parts(spelled))
         for normal in (str, str.casefold, fold):
             for wanted in (normal(spelled), normal(unquoted)):
-                names = [
-                    name
-                    for name, label in self.labels.items()
-                    if wanted in (normal(label), normal(f"{name.schema or 'main'}.{name.name}"))
-                ]
+                names = self._by_spelling(normal).get(wanted)
                 if names:
                     return names
         return []
+
+    def _by_spelling(self, normal: _Normalise) -> dict[str, list[TableName]]:
+        if normal not in self._spellings:
+            tables: dict[str, list[TableName]] = {}
+            for name, label in self.labels.items():
+                for spelling in {normal(label), normal(f"{name.schema or 'main'}.{name.name}")}:
+                    tables.setdefault(spelling, []).append(name)
+            self._spellings[normal] = tables
+        return self._spellings[normal]
 
     # Masking
 

@@ -17,6 +17,7 @@ from crudsync.databases.sqlite import catalog, counting, spelling, types
 from crudsync.databases.sqlite.session import SQLiteSession
 from crudsync.model.schema import Column, Record, Storage, Table, TableName, Vector
 from crudsync.model.values import ValueType
+from crudsync.rules import Verb
 
 _MOST_PARAMETERS = 30_000  # SQLite's own limit is 32,766.
 
@@ -28,6 +29,7 @@ class SQLite(SQLiteSession, SetBased):
     restores_orphans = True
     flag = types.UNCONVERTED
     fingerprint = "lower(rtrim({}))"
+    _schema: catalog.Schema | None = None
 
     @override
     def prepare(self) -> None:
@@ -38,6 +40,7 @@ class SQLite(SQLiteSession, SetBased):
 
     @override
     def listing(self) -> list[Listing]:
+        self._schema = None  # After a rollback, other DDL can arrive at the same version.
         return [Listing(TableName("", name), True) for (name,) in self.query(catalog.LISTING)]
 
     @override
@@ -46,7 +49,10 @@ class SQLite(SQLiteSession, SetBased):
 
     @override
     def describe(self, name: TableName, label: str) -> Table:
-        return catalog.describe(self, name, label)
+        version = self.scalar("PRAGMA schema_version")
+        if not self._schema or self._schema.version != version:
+            self._schema = catalog.Schema(self, version)
+        return catalog.describe(self, self._schema, name, label)
 
     @override
     def identity(self) -> Sequence[object]:
@@ -156,16 +162,26 @@ class SQLite(SQLiteSession, SetBased):
 
     @override
     def delete_sql(self, table: Table, key: Sequence[Column], source: str, on: str) -> str:
-        """DELETE takes no join, so a subquery finds the rowids."""
-        matched = f"SELECT t._rowid_ FROM {self.join_sql(table, key, source, on)}"
-        return f"DELETE FROM {self.qualified(table.name)} WHERE _rowid_ IN ({matched})"
+        """DELETE takes no join, so a subquery finds the rows' primary keys or rowids."""
+        names = found = ["_rowid_"]
+        primary_key = table.named(table.primary_key)
+        # Only a table that has rowids can have NULL in its primary key.
+        if primary_key and not any(column.nullable for column in primary_key):
+            names = [self.quote(column.name) for column in primary_key]
+            found = [
+                fill(column.storage.match or "{} COLLATE BINARY", name)
+                for column, name in zip(primary_key, names)
+            ]
+        matched = f"SELECT t.{', t.'.join(found)} FROM {self.join_sql(table, key, source, on)}"
+        return f"DELETE FROM {self.qualified(table.name)} WHERE ({', '.join(names)}) IN ({matched})"
 
     @override
     def deletes(
         self, table: Table, key: Sequence[Column], keys: Sequence[Record]
     ) -> Iterator[Statement]:
-        """Joins where the key has no index, but only on a table that is sure to have rowids."""
-        if not table.primary_key and not table.is_view and not table.is_unique(key):
+        """Joins where the key may have no index, as each row would cost a scan."""
+        in_order = table.is_view or (table.primary_key and table.fires(Verb.DELETE))
+        if not in_order and not table.is_unique(key):
             yield from super().deletes(table, key, keys)
             return
         sql = f"DELETE FROM {self.qualified(table.name)} WHERE {self._where(key)}"

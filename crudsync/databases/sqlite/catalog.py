@@ -10,7 +10,7 @@ from crudsync.databases.session import P
 from crudsync.databases.set_based import SetBased
 from crudsync.databases.sqlite.spelling import respeller
 from crudsync.databases.sqlite.types import column_type
-from crudsync.model.schema import Column, ForeignKey, Table, TableName, Trigger, Unique
+from crudsync.model.schema import Column, ForeignKey, Record, Table, TableName, Trigger, Unique
 from crudsync.model.values import UNKNOWN
 from crudsync.rules import Verb
 
@@ -18,7 +18,7 @@ LISTING = """
 SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'
 """
 
-_TABLE = f"SELECT type, sql FROM sqlite_master WHERE name = {P} AND type <> 'trigger'"
+_TABLES = "SELECT name, type, sql FROM sqlite_master WHERE type IN ('table', 'view')"
 
 _COLUMNS = f"""
 SELECT name, type, "notnull", dflt_value, pk, hidden > 1 FROM pragma_table_xinfo({P})
@@ -31,19 +31,22 @@ FROM pragma_index_list({P}) i, pragma_index_xinfo(i.name) c
 WHERE i."unique" AND c.key ORDER BY i.name, c.seqno
 """
 
-# A foreign key may spell its parent in another case, and may leave out the parent's columns.
-_REFERENCES = f"""
-SELECT c.name, c.sql, f.id, p.name, f.on_delete, f.on_update, f."from",
-    (SELECT name FROM pragma_table_xinfo(p.name)
-     WHERE CASE WHEN f."to" IS NULL THEN pk = f.seq + 1 ELSE name = f."to" COLLATE NOCASE END)
+# A foreign key or a trigger may spell its table in another case.
+_REFERENCES = """
+SELECT c.name, f.id, f.seq, p.name, f.on_delete, f.on_update, f."from", f."to"
 FROM sqlite_master c, pragma_foreign_key_list(c.name) f
 JOIN sqlite_master p ON p.type = 'table' AND p.name = f."table" COLLATE NOCASE
-WHERE c.type = 'table' AND {P} IN (c.name, p.name) ORDER BY c.name, f.id, f.seq
+WHERE c.type = 'table' ORDER BY c.name, f.id, f.seq
 """
 
-_TRIGGERS = f"""
-SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {P} COLLATE NOCASE
+_TRIGGERS = """
+SELECT t.name, g.name, g.sql FROM sqlite_master g
+JOIN sqlite_master t ON t.type IN ('table', 'view') AND t.name = g.tbl_name COLLATE NOCASE
+WHERE g.type = 'trigger' ORDER BY g.rowid
 """
+
+_COLUMN_CALLED = f"SELECT name FROM pragma_table_xinfo({P}) WHERE name = {P} COLLATE NOCASE"
+_KEY_COLUMN_AT = f"SELECT name FROM pragma_table_xinfo({P}) WHERE pk = {P} + 1"
 
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/""", re.S)
 _TRIGGER_EVENT = re.compile(r"\b(?:(BEFORE|AFTER|INSTEAD) (?:OF )?)?(INSERT|UPDATE|DELETE)\b")
@@ -69,18 +72,34 @@ class _IndexRow(NamedTuple):
 
 class _ReferenceRow(NamedTuple):
     child: str
-    child_sql: str
     number: int
+    position: int
     parent: str
     on_delete: str
     on_update: str
     column: str
-    parent_column: str
+    parent_column: str | None
+    """As the child spells it. None stands for the parent's primary key."""
 
 
-def describe(backend: SetBased, name: TableName, label: str) -> Table:
+class Schema:
+    """One version of sqlite_master, by table. It has no index, so it is read only once."""
+
+    def __init__(self, backend: SetBased, version: int) -> None:
+        self.version = version
+        self.definitions = {name: (kind, sql) for name, kind, sql in backend.query(_TABLES)}
+        self.triggers: dict[str, list[tuple[str, str]]] = {}
+        for table, name, sql in backend.query(_TRIGGERS):
+            self.triggers.setdefault(table, []).append((name, sql))
+        self.references: dict[str, list[_ReferenceRow]] = {}
+        for row in query_as(_ReferenceRow, backend, _REFERENCES, []):
+            for table in {row.child, row.parent}:
+                self.references.setdefault(table, []).append(row)
+
+
+def describe(backend: SetBased, schema: Schema, name: TableName, label: str) -> Table:
     """Reads the definition of a table or view. What no pragma tells is found in its SQL."""
-    [(kind, sql)] = backend.query(_TABLE, [name.name])
+    kind, sql = schema.definitions[name.name]
     keywords = _keywords(sql)
     column_rows = query_as(_ColumnRow, backend, _COLUMNS, [name.name])
     index_rows = query_as(_IndexRow, backend, _UNIQUES, [name.name])
@@ -118,8 +137,8 @@ def describe(backend: SetBased, name: TableName, label: str) -> Table:
         primary_key,
         uniques=uniques,
         has_unreadable_uniques=has_unreadable_uniques,
-        foreign_keys=list(_foreign_keys(backend, name)),
-        triggers=query_as(_trigger, backend, _TRIGGERS, [name.name]),
+        foreign_keys=list(_foreign_keys(backend, schema, name)),
+        triggers=[_trigger(*row) for row in schema.triggers.get(name.name, ())],
         has_checks=bool(re.search(r"\bCHECK\b", keywords)),
         view=sql if kind == "view" else None,
         # A virtual table's module writes to tables of its own, as a trigger would.
@@ -163,24 +182,33 @@ def _collation(backend: SetBased, table: TableName, column: str) -> str:
     return "RTRIM" if ignores_spaces else "BINARY"
 
 
-def _foreign_keys(backend: SetBased, table: TableName) -> Iterator[ForeignKey]:
-    rows = query_as(_ReferenceRow, backend, _REFERENCES, [table.name])
+def _foreign_keys(backend: SetBased, schema: Schema, table: TableName) -> Iterator[ForeignKey]:
+    rows = schema.references.get(table.name, [])
     for pairs in grouped(rows, lambda row: (row.child, row.number)):
-        if any(pair.parent_column is None for pair in pairs):
+        parent_columns = [name for pair in pairs for (name,) in _parent_column(backend, pair)]
+        if len(parent_columns) < len(pairs):
             continue  # SQLite itself refuses any change that needs this broken key.
         first = pairs[0]
+        _, child_sql = schema.definitions[first.child]
         # Only the table's own SQL says which keys are deferred. They are numbered from the last.
-        clause = re.split(r"\bREFERENCES\b", _keywords(first.child_sql))[-1 - first.number]
+        clause = re.split(r"\bREFERENCES\b", _keywords(child_sql))[-1 - first.number]
         yield ForeignKey(
             name=f"{first.child} {first.number}",
             child=TableName("", first.child),
             columns=tuple(pair.column for pair in pairs),
             parent=TableName("", first.parent),
-            parent_columns=tuple(pair.parent_column for pair in pairs),
+            parent_columns=tuple(parent_columns),
             on_delete=first.on_delete,
             on_update=first.on_update,
             deferred=bool(re.search(r"(?<!NOT )DEFERRABLE INITIALLY DEFERRED", clause)),
         )
+
+
+def _parent_column(backend: SetBased, pair: _ReferenceRow) -> list[Record]:
+    """The column's name as the parent spells it, or no row if there is no such column."""
+    if pair.parent_column is None:
+        return backend.query(_KEY_COLUMN_AT, [pair.parent, pair.position])
+    return backend.query(_COLUMN_CALLED, [pair.parent, pair.parent_column])
 
 
 def _trigger(name: str, sql: str) -> Trigger:
