@@ -211,7 +211,15 @@ class MySQL(MySQLSession, SetBased):
         if table.is_unique(key):
             return f"{source} STRAIGHT_JOIN {name} AS t ON {on}"
         # The table may have no index to use. LIMIT has the server copy our rows and index those.
-        return f"(SELECT * FROM {source} LIMIT {2**63}) AS s JOIN {name} AS t ON {on}"
+        copied = ["s.*"]
+        for index, column in enumerate(key):
+            # MariaDB cannot index a text that is long or has to be converted. MySQL joins by hash.
+            if self.mariadb and column.type.kind is Kind.TEXT:
+                sent = fill(column.storage.write, f"s.c{index}")
+                copied.append(f"{_text_hash(column, sent)} AS h{index}")
+                on += f" AND s.h{index} <=> {_text_hash(column, f't.{self.quote(column.name)}')}"
+        copy = f"SELECT {', '.join(copied)} FROM {source} LIMIT {2**63}"
+        return f"({copy}) AS s JOIN {name} AS t ON {on}"
 
     @override
     def select_list(self, columns: Sequence[Column]) -> list[str]:
@@ -370,6 +378,13 @@ class MySQL(MySQLSession, SetBased):
     def advance(self, column: Column, values: Vector, *, for_good: bool) -> None:
         if for_good:
             self.query(f"SELECT SETVAL({column.sequence}, {max(values):d})")
+
+
+def _text_hash(column: Column, text: str) -> str:
+    """SQL for a number that is the same for any two texts that the column takes to be equal."""
+    if "nopad" not in column.storage.write:  # The name of its collation.
+        text = f"RTRIM({text})"
+    return f"CRC32(WEIGHT_STRING({text} AS CHAR(255)))"
 
 
 def _from_json(rows: Sequence[Record]) -> Sequence[Sequence[Any]]:
