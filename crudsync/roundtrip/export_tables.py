@@ -82,7 +82,9 @@ def _choose_columns(
             why = "is masked"
         elif _is_read_only(column) and not selection.computed:
             why = "the database fills in"
-        if why and position not in key:
+        if not column.readable and position not in key:
+            notes.append(f"Left out {table.label}.{column.name}, which this login may not read.")
+        elif why and position not in key:
             notes.append(
                 f"Left out {table.label}.{column.name}, which {why}. --columns includes it."
             )

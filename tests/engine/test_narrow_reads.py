@@ -234,6 +234,15 @@ def test_a_login_with_rights_on_some_columns_can_edit_add_and_undo(db, clerk):
 
 @with_logins
 @pytest.mark.usefixtures("users")
+def test_it_exports_the_columns_that_it_may_read(db, clerk):
+    book = db.folder / "t.xlsx"
+    crudsync.export(["t"], clerk.url, out=book)
+    assert crudsync.apply(edit(book, A2="EDIT", C2="Hull"), clerk.url).ok
+    assert db.rows("t", "city, salary") == [("Hull", 70), ("York", 70)]
+
+
+@with_logins
+@pytest.mark.usefixtures("users")
 def test_a_constraint_that_the_login_cannot_check_is_left_to_the_database(db, clerk):
     [row] = clerk.apply("Action,id,city | EDIT,1,York").rows
     assert row.reason.startswith("The database refused it")
