@@ -63,6 +63,8 @@ def _readable(
 
 def _apply(jobs: Iterable[SheetJob], totals: _Totals) -> None:
     context = totals.context
+    if owns_process():
+        gc.freeze()  # The collections below then pass over all that the imports have made.
     for done, job in enumerate(jobs, 1):
         source = job.files[0].source
         try:

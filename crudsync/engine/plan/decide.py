@@ -175,7 +175,7 @@ class Decider:
             message = f"The row has been deleted since {since}."
             self.fail(index, message, "Mark it ADD to put it back.", *change_set.key)
         for position, (was, now, wanted) in enumerate(zip(expected, old, new)):
-            if was is BLANK or was is UNKNOWN or now is UNKNOWN:
+            if was is BLANK or was == now or was is UNKNOWN or now is UNKNOWN:
                 continue
             equal: Equality = self._equality.get(position, eq)
             if equal(was, now):

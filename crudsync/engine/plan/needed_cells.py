@@ -198,6 +198,8 @@ def _only_expected(change_set: ChangeSet, known: Set[int], except_for: Action | 
     """Further columns in which a row must hold a value, but is given none."""
     unknown = set(range(len(change_set.table.columns))) - known
     found: set[int] = set()
+    if not unknown:
+        return found
     for index, expected in change_set.expected.rows.items():
         if change_set.actions[index] is not except_for:
             cells = change_set.records[index]
