@@ -201,7 +201,10 @@ class Result:
     @property
     def tally(self) -> Counter[tuple[str, Action | None, Outcome]]:
         """How many rows there are of each table, action and outcome."""
-        return sum((group.tally for group in self.groups), Counter())
+        total: Counter[tuple[str, Action | None, Outcome]] = Counter()
+        for group in self.groups:
+            total.update(group.tally)
+        return +total  # Without the zeros.
 
     @property
     def counts(self) -> Counts:

@@ -31,19 +31,13 @@ FROM pragma_index_list({P}) i, pragma_index_xinfo(i.name) c
 WHERE i."unique" AND c.key ORDER BY i.name, c.seqno
 """
 
-# A foreign key or a trigger may spell its table in another case.
 _REFERENCES = """
-SELECT c.name, f.id, f.seq, p.name, f.on_delete, f.on_update, f."from", f."to"
+SELECT c.name, f.id, f.seq, f."table", f.on_delete, f.on_update, f."from", f."to"
 FROM sqlite_master c, pragma_foreign_key_list(c.name) f
-JOIN sqlite_master p ON p.type = 'table' AND p.name = f."table" COLLATE NOCASE
 WHERE c.type = 'table' ORDER BY c.name, f.id, f.seq
 """
 
-_TRIGGERS = """
-SELECT t.name, g.name, g.sql FROM sqlite_master g
-JOIN sqlite_master t ON t.type IN ('table', 'view') AND t.name = g.tbl_name COLLATE NOCASE
-WHERE g.type = 'trigger' ORDER BY g.rowid
-"""
+_TRIGGERS = "SELECT tbl_name, name, sql FROM sqlite_master WHERE type = 'trigger'"
 
 _COLUMN_CALLED = f"SELECT name FROM pragma_table_xinfo({P}) WHERE name = {P} COLLATE NOCASE"
 _KEY_COLUMN_AT = f"SELECT name FROM pragma_table_xinfo({P}) WHERE pk = {P} + 1"
@@ -88,13 +82,27 @@ class Schema:
     def __init__(self, backend: SetBased, version: int) -> None:
         self.version = version
         self.definitions = {name: (kind, sql) for name, kind, sql in backend.query(_TABLES)}
-        self.triggers: dict[str, list[tuple[str, str]]] = {}
+        self._triggers: dict[bytes, list[tuple[str, str]]] = {}
         for table, name, sql in backend.query(_TRIGGERS):
-            self.triggers.setdefault(table, []).append((name, sql))
+            self._triggers.setdefault(_folded(table), []).append((name, sql))
+        tables = {
+            _folded(name): name for name, (kind, _) in self.definitions.items() if kind == "table"
+        }
         self.references: dict[str, list[_ReferenceRow]] = {}
         for row in query_as(_ReferenceRow, backend, _REFERENCES, []):
-            for table in {row.child, row.parent}:
-                self.references.setdefault(table, []).append(row)
+            parent = tables.get(_folded(row.parent))
+            if parent is not None:
+                for table in {row.child, parent}:
+                    self.references.setdefault(table, []).append(row._replace(parent=parent))
+
+    def triggers(self, table: str) -> list[Trigger]:
+        """The triggers on a table or a view."""
+        return [_trigger(name, sql) for name, sql in self._triggers.get(_folded(table), ())]
+
+
+def _folded(name: str) -> bytes:
+    """A foreign key or a trigger may spell its table in another case, but only as ASCII goes."""
+    return name.encode().lower()
 
 
 def describe(backend: SetBased, schema: Schema, name: TableName, label: str) -> Table:
@@ -138,7 +146,7 @@ def describe(backend: SetBased, schema: Schema, name: TableName, label: str) -> 
         uniques=uniques,
         has_unreadable_uniques=has_unreadable_uniques,
         foreign_keys=list(_foreign_keys(backend, schema, name)),
-        triggers=[_trigger(*row) for row in schema.triggers.get(name.name, ())],
+        triggers=schema.triggers(name.name),
         has_checks=bool(re.search(r"\bCHECK\b", keywords)),
         view=sql if kind == "view" else None,
         # A virtual table's module writes to tables of its own, as a trigger would.

@@ -68,6 +68,7 @@ class Constraints:
         """The foreign keys that refer to each table."""
         self.changing: set[Table] = set()
         """The tables that the run may change."""
+        self._has_followers = any(each.followers is not None for each in keys.change_sets)
         self._pending: dict[Table, PendingTable] = {}
         self._relations: dict[ForeignKey, Relation] = {}
         for table in keys.tables:
@@ -172,5 +173,4 @@ class Constraints:
     def _may_cascade(self, foreign_key: ForeignKey) -> bool:
         if self.cascade and foreign_key.cascades:
             return True
-        has_followers = any(each.followers is not None for each in self.keys.change_sets)
-        return has_followers and foreign_key.on_update == "CASCADE"
+        return self._has_followers and foreign_key.on_update == "CASCADE"
