@@ -60,7 +60,9 @@ def test_init_prints_ddl_or_makes_the_journal():
     assert "CREATE TABLE crudsync_" in crudsync("init", *DB, "--sql").stdout
     assert crudsync_json("init", *DB)["changed"] is True
     assert "already up to date" in crudsync("init", *DB).stdout
-    assert crudsync("init", *DB, "--sql").stdout == "-- The journal tables are up to date.\n"
+    first, *grants = crudsync("init", *DB, "--sql").stdout.splitlines()
+    assert first == "-- The journal tables are up to date."
+    assert all(line.startswith("--") for line in grants if line)
 
 
 def test_export_and_merge_say_what_they_wrote():

@@ -22,7 +22,7 @@ def failing_with(exception):
         (["apply", "a.csv", "--dryrun"], "--dry-run"),
         (["apply", "a.csv", "--max-deletes", "few"], "--max-deletes takes a whole number"),
         (["apply", "a.csv", "--lock-timeout", "nan"], "--lock-timeout takes a number"),
-        (["apply", "a.csv", "--db", "a.db", "--dates", "ymd"], "--dates takes one of dmy, mdy"),
+        (["apply", "a.csv", "--db", "a.db", "--dates", "ymd"], "--dates takes dmy, mdy"),
         (["apply", "a.csv", "--note", "--dry-run"], "--note needs a value"),
         (["apply", "a.csv", "--db", "a.db", "--db", "b.db"], "--db was given twice."),
         (["apply", "a.csv", "--expect", ""], "--expect needs a value"),
