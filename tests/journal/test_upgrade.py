@@ -138,6 +138,14 @@ def test_a_row_is_forgotten_in_old_runs(old):
     assert old.rows("people", "id, city") == [(1, "Ripon"), (2, "Ely")]
 
 
+@pytest.mark.only("sqlite")
+def test_the_upgrade_that_forgetting_makes_leaves_no_trace_in_the_file(old):
+    old.sql("DELETE FROM people WHERE id = 1", "VACUUM")
+    crudsync.history(old.url, table="people", row="id=1", forget=True)
+    data = (old.folder / "test.db").read_bytes()
+    assert [word for word in (b"ann@x", b"Hull", b"Wells", b"Ripon") if word in data] == []
+
+
 def test_the_hash_of_a_forgotten_row_goes_too(old):
     def hashes():
         return json.loads(

@@ -34,6 +34,14 @@ def test_names_stand_in_for_keys_with_a_list_to_pick_from(shop):
     assert lists == ['"glass,metal,wood"']
 
 
+def test_each_table_can_have_its_own_key(shop):
+    path = shop.folder / "both.xlsx"
+    crudsync.export(["kinds", "parts"], shop.url, path, key="kinds.label")
+    book = openpyxl.load_workbook(path)
+    assert [cell.value for cell in book["kinds"]["C"]] == ["label", "glass", "metal", "wood"]
+    assert [cell.value for cell in book["parts"]["B"]] == ["id", 1, 2, 3]
+
+
 def test_an_edited_name_points_the_row_at_that_parent(shop):
     book = edit(export(shop).path, A2="EDIT", C2="wood", A3="EDIT", C3=None, A4="EDIT", C4="glass")
     assert shop.apply(edit(book, A5="ADD", B5=4, C5="metal")).ok
