@@ -105,7 +105,7 @@ def test_a_cascaded_update_keeps_only_what_undo_needs(staff, action, key):
 def test_a_cascade_that_comes_back_to_its_own_row(db):
     db.sql(
         "CREATE TABLE t (id integer PRIMARY KEY, code STRING UNIQUE, secret STRING,"
-        " boss integer REFERENCES t (id) ON UPDATE CASCADE)",
+        " boss integer, FOREIGN KEY (boss) REFERENCES t (id) ON UPDATE CASCADE)",
         "INSERT INTO t VALUES (1, 'a', 'hush', 1), (2, 'b', 'hush', 1)",
     )
     run = db.apply("Action,code,id|EDIT,a,9", "t", key="code", cascade=True).run
@@ -126,7 +126,7 @@ def test_an_edit_is_undone_after_an_untouched_column_has_gone(staff):
 def test_some_cells_are_never_taken_for_a_whole_row(staff):
     staff.sql(
         "CREATE TABLE desks (n integer CONSTRAINT one UNIQUE, drawer STRING,"
-        " owner integer REFERENCES staff (id) ON DELETE SET NULL)",
+        " owner integer, FOREIGN KEY (owner) REFERENCES staff (id) ON DELETE SET NULL)",
         "INSERT INTO desks VALUES (5, 'diary', 1)",
     )
     run = staff.apply("Action,id|DELETE,1", "staff", cascade=True).run

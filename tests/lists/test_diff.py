@@ -43,7 +43,7 @@ def test_a_row_that_cannot_be_read_is_a_failure_and_not_a_difference(t):
 def test_constraints_do_not_hide_a_difference(db):
     db.sql(
         "CREATE TABLE t (id integer NOT NULL PRIMARY KEY, name STRING NOT NULL UNIQUE)",
-        "CREATE TABLE child (id integer REFERENCES t (id))",
+        "CREATE TABLE child (id integer, FOREIGN KEY (id) REFERENCES t (id))",
         "INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')",
         "INSERT INTO child VALUES (3)",
     )

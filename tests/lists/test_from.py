@@ -42,7 +42,7 @@ def test_foreign_keys_order_the_tables(db, other):
         each.sql(
             "CREATE TABLE kinds (id integer NOT NULL PRIMARY KEY, name STRING)",
             "CREATE TABLE parts (id integer NOT NULL PRIMARY KEY,"
-            " kind_id integer REFERENCES kinds (id))",
+            " kind_id integer, FOREIGN KEY (kind_id) REFERENCES kinds (id))",
             "INSERT INTO kinds VALUES (1, 'metal')",
             "INSERT INTO parts VALUES (1, 1)",
         )

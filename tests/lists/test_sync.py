@@ -129,7 +129,7 @@ def shop(db):
     db.sql(
         "CREATE TABLE kinds (id integer NOT NULL PRIMARY KEY, name STRING)",
         "CREATE TABLE parts (id integer NOT NULL PRIMARY KEY,"
-        " kind_id integer REFERENCES kinds (id) ON DELETE CASCADE)",
+        " kind_id integer, FOREIGN KEY (kind_id) REFERENCES kinds (id) ON DELETE CASCADE)",
         "INSERT INTO kinds VALUES (1, 'metal'), (2, 'wood')",
         "INSERT INTO parts VALUES (1, 1), (2, 2)",
     )

@@ -106,8 +106,9 @@ def test_a_note_does_not_cite_a_masked_date(users):
 
 def test_foreign_keys_to_a_masked_column_cascades_and_hints(users):
     users.sql(
-        "CREATE TABLE calls (id integer PRIMARY KEY, owner integer REFERENCES users (id),"
-        " caller varchar(12), FOREIGN KEY (caller) REFERENCES users (api_key) ON DELETE CASCADE)",
+        "CREATE TABLE calls (id integer PRIMARY KEY, owner integer, caller varchar(12),"
+        " FOREIGN KEY (owner) REFERENCES users (id),"
+        " FOREIGN KEY (caller) REFERENCES users (api_key) ON DELETE CASCADE)",
         "INSERT INTO calls VALUES (1, NULL, 'zq81xv')",
     )
     assert_hidden(users.apply("Action,id,caller|ADD,2,n3wzyx", "calls"))

@@ -11,7 +11,8 @@ from crudsync.model.names import name_column
 def parts(db):
     db.sql(
         "CREATE TABLE kinds (id integer PRIMARY KEY, label STRING)",
-        "CREATE TABLE parts (id integer PRIMARY KEY, kind_id integer REFERENCES kinds (id))",
+        "CREATE TABLE parts (id integer PRIMARY KEY, kind_id integer,"
+        " FOREIGN KEY (kind_id) REFERENCES kinds (id))",
         "INSERT INTO kinds VALUES (1, 'metal'), (2, 'wood')",
         "INSERT INTO parts VALUES (1, 1)",
     )

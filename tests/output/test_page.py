@@ -19,7 +19,7 @@ def shop(db):
     db.sql(
         "CREATE TABLE kinds (id integer PRIMARY KEY, label STRING)",
         "CREATE TABLE parts (id integer PRIMARY KEY, name STRING, api_key STRING,"
-        " kind_id integer REFERENCES kinds (id) ON DELETE CASCADE)",
+        " kind_id integer, FOREIGN KEY (kind_id) REFERENCES kinds (id) ON DELETE CASCADE)",
         "INSERT INTO kinds VALUES (1, 'metal'), (2, 'wood')",
         "INSERT INTO parts VALUES (1, 'bolt', 'zq81xv', 1), (2, 'peg', NULL, 2)",
     )
