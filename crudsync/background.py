@@ -9,8 +9,10 @@ class Background[T]:
 
     def __init__(self, work: Callable[[], T], worth_a_thread: bool = True) -> None:
         self._error: BaseException | None = None
-        self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
+        # A thread that never starts keeps its target, and so would hold the value in a cycle.
+        self._thread: threading.Thread | None = None
         if worth_a_thread:
+            self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
             self._thread.start()
         else:
             self._value = work()
@@ -23,7 +25,7 @@ class Background[T]:
 
     def result(self) -> T:
         """Waits for the function, and returns or raises what it did."""
-        if self._thread.ident:
+        if self._thread:
             self._thread.join()
         if self._error:
             raise self._error

@@ -200,13 +200,11 @@ def _printed(rows: Iterable[Record], spellings: Sequence[_Spelling]) -> Iterator
     return map(_BETWEEN.join(["%s"] * len(spellings)).__mod__, zip(*columns))
 
 
-def _blocks(blocks: Iterator[list[Record]], *, ahead: bool) -> Generator[list[Record]]:
-    """With `ahead`, has the server make the next block while this one is used."""
-    if not ahead:
-        yield from blocks
+def _ahead(blocks: Iterator[list[Record]], worth_a_thread: bool) -> Generator[list[Record]]:
+    """Has the server make the next block while this one is used."""
     rows = next(blocks, None)
     while rows is not None:
-        coming = Background(partial(next, blocks, None))
+        coming = Background(partial(next, blocks, None), worth_a_thread)
         try:
             yield rows
         finally:  # Also after Ctrl-C, as nothing else may use the connection meanwhile.
@@ -297,7 +295,7 @@ class LineList:
             columns, key_of = [*table.at(key), line], picker(range(len(key)))
         others: Counter[Record] = Counter()
         stored = 0
-        with closing(_blocks(backend.scan(table, columns), ahead=bool(line))) as blocks:
+        with closing(_ahead(backend.scan(table, columns), bool(line))) as blocks:
             for rows in blocks:
                 stored += len(rows)
                 printed = map(itemgetter(-1), rows) if line else _printed(rows, self.spellings)
