@@ -19,9 +19,7 @@ from crudsync.roundtrip.export import write_export
 from crudsync.roundtrip.export_list import WRITERS, write_list
 from crudsync.roundtrip.export_tables import Selection, read_table
 from crudsync.roundtrip.pending_edits import require_no_pending_edits
-from crudsync.sources.limits import MAX_ROWS_PER_RUN
 from crudsync.workbooks.output_file import check_target, make_folder, replacing
-from crudsync.workbooks.workbook import MAX_ROWS
 
 _NOT_IN_FILE_NAMES = set('/\\:*?"<>|\0')
 
@@ -62,8 +60,7 @@ def export(
             as_names(key),
             "1 = 0" if empty else where,
             names,
-            most_rows=MAX_ROWS if is_workbook else MAX_ROWS_PER_RUN,
-            computed=is_workbook,
+            for_workbook=is_workbook,
         )
         identity = catalog.identity
         read, notes = [], []

@@ -11,6 +11,8 @@ from crudsync.model.schema import Column, Record, Table
 from crudsync.model.sheets import ExportColumn, ExportTable, is_blank
 from crudsync.model.values import Value
 from crudsync.options import Options
+from crudsync.sources.limits import MAX_ROWS_PER_RUN
+from crudsync.workbooks.workbook import MAX_ROWS
 
 _MOST_KEYS_LISTED = 200
 _MOST_NAMES_LISTED = 5000
@@ -24,9 +26,8 @@ class Selection:
     key: Sequence[str]
     where: str | None
     names: bool
-    most_rows: int
-    computed: bool
-    """Whether to include the columns that only the database can write."""
+    for_workbook: bool
+    """A list has no drop-downs, and none of the columns that only the database can write."""
 
 
 def read_table(
@@ -37,10 +38,9 @@ def read_table(
     require_key_tables(table, catalog, options)
     key = choose_key(table, options)
     columns, notes = _choose_columns(table, key, selection)
+    most_rows = MAX_ROWS if selection.for_workbook else MAX_ROWS_PER_RUN
     try:
-        rows = catalog.backend.select(
-            table, columns, table.at(key), selection.where, selection.most_rows + 1
-        )
+        rows = catalog.backend.select(table, columns, table.at(key), selection.where, most_rows + 1)
     except RefusedError as error:
         raise InputError(f"{table.label} cannot be read: {error.message}") from None
     headers = {}
@@ -53,7 +53,7 @@ def read_table(
                 exported, rows = _with_names(catalog, *parent_key, exported, rows, place)
             except _NoNamesError as why:
                 notes.append(f"{table.label}.{column.name} has keys, not names, as {why}.")
-        if parent_key and exported.parents is None:
+        if parent_key and selection.for_workbook and exported.parents is None:
             exported = replace(exported, choices=_key_choices(catalog, *parent_key))
         headers[column.name] = exported.name
         described.append(exported)
@@ -80,7 +80,7 @@ def _choose_columns(
         why = None
         if column.masked:
             why = "is masked"
-        elif _is_read_only(column) and not selection.computed:
+        elif _is_read_only(column) and not selection.for_workbook:
             why = "the database fills in"
         if not column.readable and position not in key:
             notes.append(f"Left out {table.label}.{column.name}, which this login may not read.")
@@ -119,8 +119,10 @@ def _parent_key(catalog: Catalog, table: Table, column: Column) -> tuple[Table, 
 
 def _key_choices(catalog: Catalog, parent: Table, key: Column) -> list[Value]:
     """The values for a drop-down, if the parent is a small table."""
+    if key.masked:
+        return []
     rows = catalog.backend.select(parent, [key], [key], limit=_MOST_KEYS_LISTED + 1)
-    if len(rows) > _MOST_KEYS_LISTED or key.masked:
+    if len(rows) > _MOST_KEYS_LISTED:
         return []
     return [value for (value,) in rows if value is not None]
 
