@@ -11,11 +11,10 @@ from crudsync.convert.date_text import SHORT_YEARS, WrittenDate, parse_by_patter
 from crudsync.convert.number_text import OTHER_MARK, readings
 from crudsync.model.masking import MASK
 from crudsync.model.sheets import Cell, Origin, PaddedNumber, Sheet
-from crudsync.model.values import Kind, ValueType
+from crudsync.model.values import NUMBER_KINDS, Kind, ValueType
 from crudsync.options import DATE_WORDS, Options
 
 _DATE_KINDS = (Kind.DATE, Kind.TIMESTAMP)
-_NUMBER_KINDS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 _ORDERS = {"dmy": "day first", "mdy": "month first"}
 _MARKS = {".": "point", ",": "comma"}
 _SHAPE = str.maketrans("23456789", "11111111")
@@ -117,7 +116,7 @@ class Conventions:
     @cached_property
     def _has_only_single_points(self) -> bool:
         """Whether no number has a comma or two points, which spares the search for proofs."""
-        joined = "\n".join("\n".join(texts) for _, _, texts in self._columns(_NUMBER_KINDS))
+        joined = "\n".join("\n".join(texts) for _, _, texts in self._columns(NUMBER_KINDS))
         return "," not in joined and not _TWO_POINTS.search(joined)
 
     @cached_property
@@ -135,7 +134,7 @@ class Conventions:
     def _mark_proofs(self) -> dict[tuple[str, str], str]:
         """The first cell to prove each (mark, role)."""
         proofs: dict[tuple[str, str], str] = {}
-        for sheet, column, texts in self._columns(_NUMBER_KINDS):
+        for sheet, column, texts in self._columns(NUMBER_KINDS):
             for text in _one_of_each_shape(texts):
                 found = readings(text)
                 if len(found) != 1:

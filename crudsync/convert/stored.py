@@ -9,7 +9,7 @@ from crudsync.convert.cells import UnfitError
 from crudsync.convert.columns import CONVERTERS
 from crudsync.convert.conventions import Conventions
 from crudsync.convert.numbers import single
-from crudsync.model.values import Kind, Value, ValueType
+from crudsync.model.values import NUMBER_KINDS, Kind, Value, ValueType
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"\d\d:\d\d:\d\d(?:\.\d*[1-9])?(?:\+\d\d:\d\d)?"
@@ -45,7 +45,7 @@ def mean_the_same(type: ValueType, one: Value, other: Value) -> bool:
     """Whether two stored values are equal, if the column's type was widened between them."""
     if one == other:
         return True
-    if type.kind not in (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT):
+    if type.kind not in NUMBER_KINDS:
         return type.kind is Kind.TIMESTAMP and f"{one!s} 00:00:00" == other
     try:
         return Decimal(str(one)) == Decimal(str(other))

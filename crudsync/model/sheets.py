@@ -20,6 +20,8 @@ ORDER_HEADER = "#Order"
 """In a sheet that was merged with --order: the place of that file."""
 STATUS_HEADER = "#Status"
 """In a report: what became of each row."""
+ROW_ID_PREFIX = "#crudsync "
+"""In an export: begins the header of the hidden column of row ids. This is a stored format."""
 DATA_HEADER = "#crudsync-data"
 """In an exported list of which a row could pass for a total or the like: that each row is data."""
 

@@ -38,6 +38,9 @@ LARGE: Final = 8000
 _OF_ANY_SIZE = frozenset({Kind.TEXT, Kind.JSON, Kind.XML, Kind.BINARY, Kind.OTHER, Kind.ANY})
 
 
+NUMBER_KINDS: Final = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
+
+
 @dataclass(frozen=True, slots=True)
 class ValueType:
     """What a column can hold. A limit of None is no limit."""

@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 
 from crudsync.errors import InputError
 from crudsync.model.results import Problem
-from crudsync.model.sheets import BadCell, Cell, Exported, Origin, Sheet, as_excel_shows, is_blank
+from crudsync.model.sheets import (
+    ROW_ID_PREFIX,
+    BadCell,
+    Cell,
+    Exported,
+    Origin,
+    Sheet,
+    as_excel_shows,
+    is_blank,
+)
 from crudsync.model.values import Value
 from crudsync.options import Options
 from crudsync.roundtrip.edit_detection import Comparison
@@ -58,7 +67,7 @@ def attach_baselines(
 def _find_tab(sheet: Sheet, tabs: Sequence[Tab]) -> Tab | None:
     """The hidden sheet's entry for this sheet, which may have been renamed."""
     same_name = [tab for tab in tabs if tab.sheet == sheet.name]
-    id_headers = [name for name in sheet.headers if name.startswith(hidden_sheet.ROW_ID_PREFIX)]
+    id_headers = [name for name in sheet.headers if name.startswith(ROW_ID_PREFIX)]
     if not id_headers:
         # A tab that was renamed and lost its ids must not pass for an ordinary sheet.
         table = sheet.table.lower()

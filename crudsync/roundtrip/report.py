@@ -11,6 +11,7 @@ from crudsync.libraries import import_library
 from crudsync.model.masking import Masked
 from crudsync.model.results import Action, Outcome, Progress, Result, Row
 from crudsync.model.sheets import (
+    ROW_ID_PREFIX,
     STATUS_HEADER,
     BadCell,
     Cell,
@@ -24,7 +25,7 @@ from crudsync.model.values import Kind, Value
 from crudsync.roundtrip.read_back import HELD_HEADER, LEFT_OUT, ExportedWithBaseline
 from crudsync.sources.limits import MAX_COLUMNS
 from crudsync.workbooks.cells import copied_cells, exact_text, exported_cells
-from crudsync.workbooks.hidden_sheet import ROW_ID_PREFIX, Tab
+from crudsync.workbooks.hidden_sheet import Tab
 from crudsync.workbooks.workbook import (
     MAX_ROWS,
     TEXT_FORMAT,

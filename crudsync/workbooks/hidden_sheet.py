@@ -11,12 +11,11 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from crudsync.errors import InputError
-from crudsync.model.sheets import Cell, Origin
+from crudsync.model.sheets import ROW_ID_PREFIX, Cell, Origin
 from crudsync.model.values import Kind, Value
 
 SHEET = "_crudsync"
 VERSION = 2
-ROW_ID_PREFIX = "#crudsync "
 EXPORT_AGAIN = "Export the table again, and repeat the edits there."
 
 _TITLE = "crudsync needs this sheet. Do not change or delete it."

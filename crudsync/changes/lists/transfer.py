@@ -15,9 +15,8 @@ from crudsync.convert.cells import UnfitError, quoted
 from crudsync.convert.columns import CONVERTERS
 from crudsync.model.results import Problem
 from crudsync.model.schema import Vector
-from crudsync.model.values import Kind, Value, ValueType
+from crudsync.model.values import NUMBER_KINDS, Kind, Value, ValueType
 
-_NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 _TEXTS = (Kind.TEXT, Kind.ENUM, Kind.JSON, Kind.XML, Kind.OTHER)
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _ZONE = re.compile(r"[-+]\d\d:\d\d$|infinity")
@@ -53,7 +52,7 @@ def transferred(values: Vector, source: ValueType, target: ValueType, *, round: 
 
 def _exactly(value: Any, source: ValueType, target: ValueType, conventions: Conventions) -> Value:
     convert = CONVERTERS[target.kind]
-    if target.kind in _NUMBERS:
+    if target.kind in NUMBER_KINDS:
         number = _number(value, source)
         new = convert(number, target, conventions)
         # Compared as printed, so that the float 0.1 is the decimal 0.1, and NaN is NaN.
@@ -83,7 +82,7 @@ def _number(value: Any, source: ValueType) -> Any:
         return int(value)
     if not isinstance(value, str):
         return value
-    if source.kind in _NUMBERS or _PLAIN_NUMBER.fullmatch(value):
+    if source.kind in NUMBER_KINDS or _PLAIN_NUMBER.fullmatch(value):
         with suppress(InvalidOperation):  # SQLite lets any column hold any text.
             return Decimal(value)
     raise UnfitError("is text that a number would not give back")

@@ -17,9 +17,8 @@ from crudsync.databases.script.writer import (
 )
 from crudsync.databases.sqlite.literals import SQLiteLiterals
 from crudsync.model.schema import Column, Table
-from crudsync.model.values import Kind
+from crudsync.model.values import NUMBER_KINDS
 
-_NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 _ROLL_BACK_ANY = "SAVEPOINT crudsync; ROLLBACK;"
 
 _START = f"""\
@@ -146,7 +145,7 @@ class SQLiteScript(ScriptWriter):
             return test
         # A cascade from the number 1 also reaches the text '1', and the other way round.
         child, key = self.name(column.name), self.value(parent, value)
-        affinity = "NUMERIC" if parent.type.kind in _NUMBERS else "TEXT"
+        affinity = "NUMERIC" if parent.type.kind in NUMBER_KINDS else "TEXT"
         return f"({test} OR CAST({child} AS TEXT) = {key} OR {child} = CAST({key} AS {affinity}))"
 
     @override

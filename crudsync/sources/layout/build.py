@@ -8,6 +8,7 @@ from crudsync.model.results import Action
 from crudsync.model.sheets import (
     DATA_HEADER,
     FILE_HEADER,
+    ROW_ID_PREFIX,
     STATUS_HEADER,
     Cell,
     Origin,
@@ -32,7 +33,7 @@ from crudsync.sources.layout.body import (
 from crudsync.sources.layout.header import HeaderFinder, is_header_for, is_name, shown_text
 from crudsync.sources.layout.mending import cell_options
 from crudsync.sources.layout.ranges import WHOLE_TAB
-from crudsync.sources.layout.start import ROW_ID_HEADER, Layout
+from crudsync.sources.layout.start import Layout
 from crudsync.sources.layout.swapped_dates import refuse_swapped, swap_back
 
 
@@ -165,7 +166,7 @@ def _unmarked_at_end(body: Body, most: int) -> int:
     marks = [
         body.columns[position]
         for position, name in body.names.items()
-        if name in (STATUS_HEADER, FILE_HEADER, DATA_HEADER) or name.startswith(ROW_ID_HEADER)
+        if name in (STATUS_HEADER, FILE_HEADER, DATA_HEADER) or name.startswith(ROW_ID_PREFIX)
     ]
     count = 0
     while count < min(most, len(body.rows)) and marks:

@@ -9,6 +9,7 @@ from crudsync.errors import InputError
 from crudsync.model.sheets import (
     DATA_HEADER,
     FILE_HEADER,
+    ROW_ID_PREFIX,
     STATUS_HEADER,
     Cell,
     Origin,
@@ -21,8 +22,6 @@ from crudsync.sources.layout.header import HeaderFinder
 from crudsync.sources.layout.ranges import WHOLE_TAB, Selection, Window
 from crudsync.wording import counted
 
-ROW_ID_HEADER = "#crudsync "
-"""Begins the header of an export's hidden column."""
 _OWN_HEADERS = ({STATUS_HEADER, "#Message"}, {FILE_HEADER, "#Row"}, {DATA_HEADER})
 """Those of a report, of a merged file, and of an exported list."""
 _LONGEST_TITLE = 10
@@ -65,7 +64,7 @@ class Layout:
     @property
     def is_export(self) -> bool:
         """Whether its cells will be compared with those that were exported."""
-        return any(name.startswith(ROW_ID_HEADER) for name in self.names)
+        return any(name.startswith(ROW_ID_PREFIX) for name in self.names)
 
 
 def find_layout(
@@ -134,7 +133,7 @@ def _own_header(rows: Rows) -> Header | None:
         names = {cell for cell in row if type(cell) is str and cell[:1] == "#"}
         if not names:
             continue
-        has_ids = any(name.startswith(ROW_ID_HEADER) for name in names)
+        has_ids = any(name.startswith(ROW_ID_PREFIX) for name in names)
         if has_ids or any(names >= own for own in _OWN_HEADERS):
             return Header(index, len(row))
     return None
